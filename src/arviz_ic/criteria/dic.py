@@ -58,7 +58,7 @@ def dic(
     with observe(data, model, choice) as observations:
         if penalty == "predictive":
             observations.require_pointwise("The predictive penalty")
-        sums = score(observations, loo, reff)
+        sums = score(observations, loo, reff, ("density",) if penalty == "predictive" else ())
         if penalty == "plugin":
             estimate = _plugin(observations, sums, point)
         else:

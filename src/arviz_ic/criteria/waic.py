@@ -38,7 +38,7 @@ def waic(
     """
     with observe(data, model, choice) as observations:
         observations.require_pointwise("WAIC")
-        sums = score(observations, loo, reff, waic=True)
+        sums = score(observations, loo, reff, traces=("density", "square"))
         estimate = Estimate.from_elpd(
             "waic",
             "variance",

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from arviz_ic.engine.census import Census, gather
+from arviz_ic.engine.census import Census
+from arviz_ic.engine.gather import gather
 from arviz_ic.engine.terms import Reader, Term, boxes
 from arviz_ic.kernels import Array, Kernel, Sums
 
@@ -60,8 +61,8 @@ def score(kernel: Kernel, values: Array, index: Array) -> tuple[Sums, Census | N
     # Kernels let exp underflow and failed Pareto fits turn to NaN on purpose.
     with np.errstate(all="ignore"):
         np.setbufsize(BUFFER)  # for this context only
-        block, origin, census = gather(values, index, kernel.draws_adjacent)
-        return kernel.function(block, origin), census
+        block, census = gather(values, index, kernel.draws_adjacent)
+        return kernel.function(block), census
 
 
 def add(totals: Sums, sums: Sums, index: Array, n: int) -> None:

@@ -1,4 +1,4 @@
-"""Takes cells out of their array and counts the values that no kernel may see."""
+"""Finds and counts the values that no kernel may see."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,6 @@ from arviz_ic.kernels.moments import chain_sums
 
 # Larger magnitudes stand in for infinity, and their fourth powers would overflow.
 HUGE = 1e50
-STRIPE = 500  # draws; transposing this many at a time keeps the source in the CPU's cache
-WIDE_ENOUGH = 48  # cells; with fewer side by side, NumPy's inner loops are too short
 
 
 @dataclass
@@ -35,44 +33,26 @@ class Census:
             self.nan_by_draw[samples] += part.nan_by_draw
 
 
-def gather(values: Array, index: Array, draws_adjacent: bool) -> tuple[Array, Array, Census | None]:
-    """Turn (chain, draw, *cells) into a kernel's block and origin, with 0 for what cannot count.
+def screen(values: Array, index: Array) -> tuple[Array, Census | None]:
+    """Set to 0 the cells of a (cell, chain, draw) array that cannot count, and sum each chain.
 
     The census is None if there is nothing to report.
     """
-    chains, draws = values.shape[:2]
-    few = np.array(values[0, :: max(draws // 4, 1)], float)
-    origin = np.where(np.abs(few) <= HUGE, few, 0.0).max(axis=0).ravel()
-    stays = not draws_adjacent and index.size >= WIDE_ENOUGH
-    if stays and min(np.abs(values.strides[2:])) < abs(values.strides[1]):
-        block = np.moveaxis(np.array(values, float, order="C").reshape(chains, draws, -1), -1, 0)
-    else:
-        block = _by_observation(np.moveaxis(values, (0, 1), (-2, -1))).reshape(-1, chains, draws)
-    block -= origin[:, None, None]
-    block[index < 0], origin[index < 0] = 0.0, 0.0
-
-    unusable = ~(np.abs(chain_sums(block).sum(axis=1)) <= 2 * HUGE * chains * draws)
-    (suspects,) = np.nonzero(unusable | (origin == 0))
-    if not suspects.size:
-        return block, origin, None
-    census = Census.empty(*block.shape)
-    rows = block[suspects]
-    nan = np.isnan(rows)
-    census.nan[suspects] = np.count_nonzero(nan, axis=(1, 2))
-    census.nan_by_draw += np.count_nonzero(nan, axis=0)
-    census.infinite[suspects] = np.count_nonzero(np.abs(rows, out=rows) > HUGE, axis=(1, 2))
-    census.zero[suspects] = np.where(rows.any(axis=(1, 2)), 0, chains * draws)
-    block[unusable], origin[unusable] = 0.0, 0.0
-    return block, origin, census
-
-
-def _by_observation(source: Array) -> Array:
-    """A float64 copy of (..., chain, draw) in which the draws lie side by side."""
-    if abs(source.strides[-1]) <= source.itemsize or source.size < 50_000:
-        return np.array(source, float, order="C")
-    copy = np.empty(source.shape)
-    step = max(STRIPE, 25_000 // source[..., 0, 0].size)
-    for chain in range(source.shape[-2]):
-        for start in range(0, source.shape[-1], step):
-            copy[..., chain, start : start + step] = source[..., chain, start : start + step]
-    return copy
+    samples, sums = values[0].size, chain_sums(values)
+    totals = np.abs(sums.sum(axis=1))
+    left_out, unusable = index < 0, ~(totals <= 2 * HUGE * samples)
+    (suspects,) = np.nonzero(~left_out & (unusable | (totals == 0)))
+    census = None
+    if suspects.size or left_out.any():
+        census = Census.empty(*values.shape)
+        rows = values[suspects]
+        # Padding and masks fill whole cells, which is far quicker to see than to count.
+        blank, zero = np.isnan(rows).all(axis=(1, 2)), (rows == 0).all(axis=(1, 2))
+        census.nan[suspects[blank]], census.nan_by_draw[:] = samples, blank.sum()
+        census.zero[suspects[zero]] = census.zero[left_out] = samples
+        rows, faulty = rows[~blank & ~zero], suspects[~blank & ~zero]
+        census.nan[faulty] = np.isnan(rows).sum(axis=(1, 2))
+        census.nan_by_draw += np.isnan(rows).sum(axis=0)
+        census.infinite[faulty] = (np.abs(rows) > HUGE).sum(axis=(1, 2))
+        values[left_out | unusable], sums[left_out | unusable] = 0.0, 0.0
+    return sums, census

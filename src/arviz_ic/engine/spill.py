@@ -10,7 +10,8 @@ from typing import IO
 import numpy as np
 from scipy import sparse
 
-from arviz_ic.engine.census import Census, gather
+from arviz_ic.engine.census import Census, screen
+from arviz_ic.engine.gather import by_cell
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array
 
@@ -30,11 +31,11 @@ class Summation:
         self.matrix = sparse.csr_array((np.ones(cells.size), (rows, cells)), shape=shape)
 
     def __call__(self, values: Array) -> tuple[Array, Census | None]:
+        cells = by_cell(values, draws_adjacent=True)
         with np.errstate(all="ignore"):
-            block, origin, census = gather(values, self.index, draws_adjacent=True)
-        sums = self.matrix @ block.reshape(len(block), -1)
-        sums += (self.matrix @ origin)[:, None]
-        return sums.reshape(-1, *block.shape[1:]), census
+            _, census = screen(cells, self.index)
+        sums = self.matrix @ cells.reshape(len(cells), -1)
+        return sums.reshape(-1, *cells.shape[1:]), census
 
 
 @dataclass

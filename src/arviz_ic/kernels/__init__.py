@@ -1,9 +1,5 @@
 """Pure NumPy functions of one block of observations.
 
-A block is finite float64, shaped (observation, chain, draw). It holds each log-likelihood less
-its `origin`, the highest of a few draws. No draw lies more than sqrt(draws) standard deviations
-from the mean, so raw moments about the origin lose next to nothing to cancellation.
-
 A kernel returns named arrays. Names that end in ``_i`` hold one value per observation; all
 others are sums over the block's observations, so that blocks can be added up.
 """
@@ -19,6 +15,15 @@ Sums = dict[str, Array]
 
 
 @dataclass(frozen=True)
+class Block:
+    """The log-likelihood l of a few observations, as finite float64. A kernel may overwrite it."""
+
+    centred: Array  # (observation, chain, draw): l - mean l
+    chain_mean: Array  # (observation, chain): each chain's mean of `centred`
+    mean: Array  # (observation,): mean l
+
+
+@dataclass(frozen=True)
 class Kernel:
-    function: Callable[[Array, Array], Sums]  # of a block and its origin
+    function: Callable[[Block], Sums]
     draws_adjacent: bool = False  # whether it needs each observation's draws side by side

@@ -7,6 +7,7 @@ import numpy as np
 from arviz_ic.kernels import Array
 
 SHORTEST_TAIL = 5
+DEGREE, FACTORS = 8, 48  # the most factors in one polynomial, and under one logarithm
 
 
 def tail_length(samples: int, reff: float = 1.0) -> int:
@@ -31,7 +32,7 @@ def smooth_tail(log_ratios: Array) -> tuple[Array, Array]:
         return tail, np.full(len(tail), np.nan)
     ratios = np.exp(log_ratios)
     cutoff = ratios[:, :1]
-    k, sigma = _fit(ratios[:, 1:] - cutoff)
+    k, sigma = _fit((ratios[:, 1:] - cutoff).T.copy())
     k = (n * k + 10 * 0.5) / (n + 10)  # ten pseudo-observations at 0.5
     k[~np.isfinite(k) | (tail[:, 0] == 0)] = np.nan
 
@@ -53,38 +54,38 @@ def smooth_weights(log_ratios: Array) -> tuple[Array, float]:
 
 
 def _fit(x: Array) -> tuple[Array, Array]:
-    """Shape and scale of a generalised Pareto distribution for each ascending row."""
-    n = x.shape[1]
+    """Shape and scale of a generalised Pareto distribution for each ascending column."""
+    n = len(x)
     points = 30 + math.isqrt(n)
-    largest, unit = x[:, -1], 3 * x[:, int(n / 4 + 0.5) - 1]
     grid = np.sqrt(points / (np.arange(points) + 0.5)) - 1
-    theta = 1 / largest - grid[:, None] / unit
-    k = _mean_log(1 - x.T / largest, x.T / unit, grid)  # the mean of log(1 - theta x)
+    unit = 3 * x[int(n / 4 + 0.5) - 1]
+    theta = 1 / x[-1] - grid[:, None] / unit
+    # The mean of log(1 - theta x), as that at the last theta plus a sum of positive steps
+    last = 1 - theta[-1] * x
+    k = (np.log(last).sum(axis=0) + _sum_log1p(grid - grid[-1], x / (unit * last))) / n
     profile = n * (np.log(-theta / k) - k - 1)
     posterior = np.exp(profile - profile.max(axis=0))
     estimate = (theta * posterior).sum(axis=0) / posterior.sum(axis=0)
-    k = np.log1p(-estimate[:, None] * x).mean(axis=1)
+    k = np.log1p(-estimate * x).mean(axis=0)
     return k, -k / estimate
 
 
-def _mean_log(a: Array, b: Array, grid: Array) -> Array:
-    """The mean over the first axis of log(a + g b), for each g in the grid.
+def _sum_log1p(steps: Array, t: Array) -> Array:
+    """The sum over the first axis of log(1 + g t), for each g in `steps`.
 
     This is the fit's main cost. A product of several factors is a polynomial in g, so one
-    matrix product evaluates it on the whole grid, and one logarithm serves them all. No term
-    is negative, so nothing cancels.
+    matrix product evaluates it at every g, and one logarithm serves several polynomials. No
+    term is negative, so nothing cancels. No factor exceeds the ratio of the grid's ends, so
+    nothing overflows.
     """
-    n, rows = a.shape
-    biggest = 1 + grid[0] * np.max(b[-1], where=np.isfinite(b[-1]), initial=1.0)
-    degree = int(min(max(300 / np.log10(biggest), 1), 8))  # as high as cannot overflow
-    factors = np.zeros((2, math.ceil(n / degree) * degree, rows))
-    factors[0, :n], factors[0, n:], factors[1, :n] = a, 1, b
-    a, b = factors.reshape(2, degree, -1, rows)
-    coefficients = np.zeros((degree + 1, *a.shape[1:]))
-    coefficients[:2] = a[0], b[0]
-    for j in range(1, degree):
-        raised = coefficients[: j + 1] * b[j]
-        coefficients[: j + 1] *= a[j]
-        coefficients[1 : j + 2] += raised
-    products = grid[:, None] ** np.arange(degree + 1) @ coefficients.transpose(1, 0, 2)
-    return np.log(products, out=products).sum(axis=0) / n
+    n, columns = t.shape
+    logs = math.ceil(n / FACTORS)
+    padded = np.zeros((math.ceil(n / logs / DEGREE) * logs * DEGREE, columns))
+    padded[:n] = t
+    factors = padded.reshape(DEGREE, -1, columns)
+    coefficients = np.zeros((DEGREE + 1, *factors.shape[1:]))
+    coefficients[0] = 1
+    for j, factor in enumerate(factors):
+        coefficients[1 : j + 2] += coefficients[: j + 1] * factor
+    values = steps[:, None] ** np.arange(DEGREE + 1) @ coefficients.transpose(1, 0, 2)
+    return np.log(values.reshape(-1, logs, *values.shape[1:]).prod(axis=0)).sum(axis=0)

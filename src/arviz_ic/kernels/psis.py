@@ -21,8 +21,8 @@ class Tail:
     where: Array  # the tail's places in the flattened block
 
     @classmethod
-    def of(cls, block: Array, reff: float) -> "Tail":
-        flat = block.reshape(len(block), -1)
+    def of(cls, centred: Array, reff: float) -> "Tail":
+        flat = centred.reshape(len(centred), -1)
         where = _lowest(flat, tail_length(flat.shape[1], reff) + 1)
         where += np.arange(0, flat.size, flat.shape[1])[:, None]
         values = flat.take(where)
@@ -41,7 +41,7 @@ class Tail:
         return ceiling
 
 
-def psis(likelihood: Array, origin: Array, tail: Tail, wide: Array, wide_rows: Array) -> Sums:
+def psis(likelihood: Array, mean: Array, tail: Tail, wide: Array, wide_rows: Array) -> Sums:
     """PSIS-LOO from a block's exponential, which it overwrites, and its `wide` rows as they were.
 
     Per observation: ``elpd_loo_i``, ``pareto_k_i``, the largest raw ``share_i`` of the weight,
@@ -51,7 +51,7 @@ def psis(likelihood: Array, origin: Array, tail: Tail, wide: Array, wide_rows: A
     """
     n, chains, draws = likelihood.shape
     smoothed, k = smooth_tail(tail.log_ratios)
-    base = np.zeros((n, 1))  # the raw weights are exp(base - block)
+    base = np.zeros((n, 1))  # the raw weights are exp(base - centred)
     base[wide] = tail.floor[wide]
     weights = np.divide(1, likelihood, out=likelihood)
     weights[wide] = np.exp(base[wide, :, None] - wide_rows)
@@ -74,11 +74,11 @@ def psis(likelihood: Array, origin: Array, tail: Tail, wide: Array, wide_rows: A
     elpd = np.logaddexp.reduce(log_product, axis=1) - np.log(total)
     constant = (total == chains * draws) & (tail.floor[:, 0] == 0)
     return {
-        "elpd_loo_i": origin + np.where(constant, 0.0, elpd),
+        "elpd_loo_i": mean + np.where(constant, 0.0, elpd),
         "pareto_k_i": k,
         "share_i": largest[:, 0] / total,
         "ceiling_i": tail.at_ceiling(),
-        "chain_loo": origin.sum() + (log_product - log_weight).sum(axis=0),
+        "chain_loo": mean.sum() + (log_product - log_weight).sum(axis=0),
         "weight": weighted_sum(1 / total[:, None], weights),
     }
 
@@ -97,7 +97,7 @@ def _lowest(flat: Array, count: int) -> Array:
     keys.partition(samples - count, axis=1)
     keys = np.sort(keys[:, -count:], axis=1)
     where = (keys & bits).view(np.int64)
-    if (again := keys[:, 0].view(np.int64) >= 0).any():  # too few draws lie below the origin
+    if (again := keys[:, 0].view(np.int64) >= 0).any():  # too few draws lie below the mean
         rows = flat[again]
         where[again] = _lowest(-(rows.max(axis=1, keepdims=True) - rows), count)
     return where

@@ -14,12 +14,14 @@ from arviz_ic.kernels import Array, Kernel, Sums
 from arviz_ic.kernels.one_pass import one_pass
 
 
-def score(observations: Observations, loo: bool, reff: float = 1.0, waic: bool = False) -> Sums:
-    """The moments of the log-likelihood and, if asked for and possible, PSIS-LOO."""
+def score(
+    observations: Observations, loo: bool, reff: float = 1.0, traces: tuple[str, ...] = ()
+) -> Sums:
+    """The log-likelihood's moments, the `traces` named, and PSIS-LOO if asked for and possible."""
     if not (isinstance(reff, Real) and 0 < reff < math.inf):
         raise ValueError(f"reff is ESS / draws, one positive number such as 1.0; got {reff!r}.")
     loo = loo and bool(observations.layout.sizes)
-    return observations.scan(Kernel(partial(one_pass, waic=waic, loo=loo, reff=reff), loo))
+    return observations.scan(Kernel(partial(one_pass, traces=traces, loo=loo, reff=reff), loo))
 
 
 def total(sums: Sums) -> Array:

@@ -1,0 +1,60 @@
+"""Copies cells out of their array into a kernel's block."""
+
+import math
+
+import numpy as np
+
+from arviz_ic.engine.census import Census, screen
+from arviz_ic.kernels import Array, Block
+from arviz_ic.kernels.moments import chain_sums
+
+STRIPE = 500  # draws; transposing this many at a time keeps the source in the CPU's cache
+WIDE_ENOUGH = 48  # cells; with fewer side by side, NumPy's inner loops are too short
+
+
+def gather(values: Array, index: Array, draws_adjacent: bool) -> tuple[Block, Census | None]:
+    """Turn (chain, draw, *cells) into a block, with 0 for what cannot count."""
+    cells = by_cell(values, draws_adjacent)
+    sums, census = screen(cells, index)
+    mean, chain_mean = _centre(cells, sums)
+    # Where the spread is tiny beside the level, rounding in the mean matters: centre again.
+    (flat,) = np.nonzero(np.abs(cells[:, 0, 0]) < 1e-6 * np.abs(mean))
+    if flat.size:
+        rows = np.ascontiguousarray(cells[flat])
+        rounding, chain_mean[flat] = _centre(rows, chain_sums(rows))
+        cells[flat], mean[flat] = rows, mean[flat] + rounding
+    return Block(cells, chain_mean, mean), census
+
+
+def by_cell(values: Array, draws_adjacent: bool) -> Array:
+    """A float64 copy of (chain, draw, *cells), viewed as (cell, chain, draw)."""
+    chains, draws = values.shape[:2]
+    stays = not draws_adjacent and values[0, 0].size >= WIDE_ENOUGH
+    if stays and min(np.abs(values.strides[2:])) < abs(values.strides[1]):
+        # Only a plain copy reads scattered rows at full speed, so any cast comes after it.
+        copy = values.copy().astype(float, copy=False)
+        return np.moveaxis(copy.reshape(chains, draws, -1), -1, 0)
+    return _transposed(np.moveaxis(values, (0, 1), (-2, -1))).reshape(-1, chains, draws)
+
+
+def _transposed(source: Array) -> Array:
+    """A float64 copy of (..., chain, draw) in which the draws lie side by side."""
+    if abs(source.strides[-1]) <= source.itemsize or source.size < 50_000:
+        return np.array(source, float, order="C")
+    copy = np.empty(source.shape)
+    step = max(STRIPE, 25_000 // source[..., 0, 0].size)
+    for chain in range(source.shape[-2]):
+        for start in range(0, source.shape[-1], step):
+            copy[..., chain, start : start + step] = source[..., chain, start : start + step]
+    return copy
+
+
+def _centre(cells: Array, sums: Array) -> tuple[Array, Array]:
+    """Subtract each cell's mean, given its chains' sums. Return it, and the chains' new means."""
+    mean = sums.sum(axis=1) / cells[0].size
+    if cells.flags.c_contiguous:
+        cells -= mean[:, None, None]
+    else:  # several draws to a row, as NumPy is slow on short rows
+        rows = np.moveaxis(cells, 0, -1).reshape(-1, math.gcd(cells[0].size, 8) * len(cells))
+        rows -= np.tile(mean, rows.shape[1] // len(cells))
+    return mean, sums / cells.shape[2] - mean[:, None]
