@@ -71,6 +71,7 @@ SHAPES = {
     "4,000 x 10,000": lambda: _plain(fit_of(normal(1000, 10_000))),
     "4,000 x 20,000": lambda: _plain(fit_of(normal(1000, 20_000))),
     "100,000 x 100": lambda: _plain(fit_of(normal(25_000, 100))),
+    "2 chains, 10,000": lambda: _plain(fit_of(normal(1000, 10_000).reshape(2, 2000, -1))),
     "float32, 10,000": lambda: _plain(fit_of(normal(1000, 10_000).astype(np.float32))),
     "transposed, 10,000": lambda: _plain(
         fit_of(normal(1000, 10_000).transpose(2, 0, 1).copy(), ("obs", *S))

@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import xarray as xr
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import arviz_ic as azic
 from arviz_ic.engine import blocks, graph, running, spill
@@ -126,13 +127,14 @@ def test_full_temporary_disk(small_budgets):
 
 
 @pytest.mark.parametrize("choice", [{}, {"sum_dims": "j"}])
-def test_memory_does_not_follow_the_input(choice):
-    array = xr.DataArray(
-        np.broadcast_to(LL[:, :1, :1, :1] + log_likelihood(1, 2, draws=1000), (4, 1000, 6000, 2)),
-        dims=ARRAY.dims,
-    )
+@pytest.mark.parametrize(
+    ("draws", "n", "scale"), [(1000, 6000, 1), (1000, 1200, 1e4), (25_000, 50, 1)]
+)
+def test_memory_does_not_follow_the_input(choice, draws, n, scale):
+    values = scale * log_likelihood(1, 2, draws=draws)
+    array = xr.DataArray(np.broadcast_to(values, (4, draws, n, 2)), dims=ARRAY.dims)
     tracemalloc.start()
-    azic.waic(array, threads=2, **choice)
+    azic.waic(array, threads=8, **choice)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 64e6 + 0.1 * array.nbytes
@@ -142,11 +144,37 @@ def test_cluster_survives_the_loss_of_a_worker():
     assert cluster.run(n=6000, memory_limit="1GB", kill=True)["difference"] < 1e-9
 
 
-def test_threads_default_to_the_cpus_allowed():
-    with mock.patch.object(os, "sched_getaffinity", return_value={0, 2, 5}, create=True):
-        assert running.default_threads() == 3
+@pytest.mark.parametrize(("cpus", "threads"), [(3, 3), (64, 8)])
+def test_threads_default_to_the_cpus_allowed(cpus, threads):
+    with mock.patch("joblib.cpu_count", return_value=cpus):
+        assert running.default_threads() == threads
     with pytest.raises(ValueError, match="threads must be"):
         azic.waic(ARRAY, threads=0)
+
+
+def test_blas_gets_its_threads_back_when_calls_overlap():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = running.serial_blas(), running.serial_blas()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert 1 in threads()
+        second.__exit__(None, None, None)
+        assert threads() == {2}
+
+
+@pytest.mark.parametrize("loo", [False, True])
+def test_wide_blocks_with_absent_and_constant_cells(loo):
+    ll = log_likelihood(120, draws=101)
+    ll[..., 3], ll[..., 4] = -0.1, -1e5 + 1e-8 * ll[..., 4]
+    padded = np.concatenate([ll, np.full_like(ll, np.nan), np.zeros_like(ll)], axis=-1)
+    order = np.arange(360).reshape(3, -1).T.ravel()
+    result = azic.waic(padded.take(order, axis=-1), loo=loo)
+    assert result.n_absent == 240
+    expected = (ll - ll[0, 0]).var(axis=(0, 1), ddof=1)
+    assert result.p_i.values[::3] == pytest.approx(expected, rel=1e-9, abs=0)
+    assert result.draw_influence.values == pytest.approx(azic.waic(ll).draw_influence.values)
 
 
 @pytest.mark.parametrize("terminal", [True, False])

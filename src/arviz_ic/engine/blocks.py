@@ -2,25 +2,33 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
-from arviz_ic.engine.census import Census
-from arviz_ic.engine.gather import gather
+from arviz_ic.engine.census import Census, screen
+from arviz_ic.engine.gather import by_cell, centred
 from arviz_ic.engine.terms import Reader, Term, boxes
 from arviz_ic.kernels import Array, Kernel, Sums
+from arviz_ic.kernels.moments import chain_sums
 
 # Sizes in array elements
 BLOCK = 1_000_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
 BUFFER = 128  # NumPy copies shorter rows into a buffer before it broadcasts; spare ours that
 PANEL = 8_000_000  # read from disk at once
 LARGEST_PANEL = 24_000_000  # if every draw of one chunk's cells is more, go through a spill file
+NARROWEST = 8  # cells in a block: one cache line of each draw
 
 
-def block_size(elements: int, threads: int) -> int:
-    """Smaller blocks for more threads, to keep all scratch space within 48 MB + 9% of the input."""
-    scratch_per_element, float32 = 22, 4  # bytes
-    return min(int(48e6 + 0.09 * float32 * elements) // scratch_per_element // threads, BLOCK)
+def share(cells: int, samples: int, threads: int, spilled: bool) -> tuple[int, int]:
+    """The threads and the block size that keep all scratch space within 44 MB + 9% of the input."""
+    budget = 44e6 + 0.09 * 4 * cells * samples  # bytes, as if the input were float32
+    # At worst three copies of the draws and a Pareto grid; a spill also holds what it has read.
+    per_cell = (38 if spilled else 26) * samples + 2500
+    # Threads on smaller blocks than this lose to the GIL all that they gain.
+    fewest = max(BLOCK // 2 // samples, NARROWEST)
+    threads = max(min(threads, int(budget // (fewest * per_cell))), 1)
+    return threads, min(int(budget // (threads * per_cell)) * samples, BLOCK)
 
 
 def cell_numbers(term: Term) -> Array:
@@ -40,7 +48,7 @@ def blocks(term: Term, size: int) -> Iterator[tuple[Array, Array]]:
     values, cells = term.values, cell_numbers(term)
     samples = math.prod(values.shape[:2])
     if isinstance(values, Reader):
-        budget = min(max(samples * cells.size // 40, BLOCK), PANEL) if values.thrifty else PANEL
+        budget = min(max(samples * cells.size // 40, size), PANEL) if values.thrifty else PANEL
         for box in boxes(cells.shape, values.chunks[2:], budget // samples):
             yield from _split(values[(slice(None), slice(None), *box)], cells[box], size)
     else:
@@ -48,21 +56,40 @@ def blocks(term: Term, size: int) -> Iterator[tuple[Array, Array]]:
 
 
 def _split(panel: Array, cells: Array, size: int) -> Iterator[tuple[Array, Array]]:
-    # glibc hands freed memory back to the system until it has seen a larger array freed.
-    # Show it one, or every block pays for fresh pages: 40% of the run time.
-    np.empty(4 * BLOCK)
-    width = max(size // math.prod(panel.shape[:2]), 8)
+    _keep_freed_memory()
+    width = max(size // math.prod(panel.shape[:2]), NARROWEST)
     along_memory = np.argsort(np.abs(panel.strides[2:])).tolist()
     for box in boxes(cells.shape, (1,) * cells.ndim, width, along_memory):
         yield panel[(slice(None), slice(None), *box)], cells[box].ravel()
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system until it has seen a larger array freed.
+
+    Show it one, or every block pays for fresh pages: 40% of the run time.
+    """
+    np.empty(32_000_000, np.uint8)
+
+
 def score(kernel: Kernel, values: Array, index: Array) -> tuple[Sums, Census | None]:
+    """The kernel's sums over the usable ones of (chain, draw, *cells), and a census of the rest."""
     # Kernels let exp underflow and failed Pareto fits turn to NaN on purpose.
     with np.errstate(all="ignore"):
         np.setbufsize(BUFFER)  # for this context only
-        block, census = gather(values, index, kernel.draws_adjacent)
-        return kernel.function(block), census
+        cells = by_cell(values, kernel.draws_adjacent)
+        sums = chain_sums(cells)
+        usable, census = screen(cells, sums, index)
+        # Cells are cheap to leave out only where their draws lie side by side.
+        if usable.all() or not kernel.draws_adjacent:
+            cells[~usable], sums[~usable] = 0.0, 0.0
+            return kernel.function(centred(cells, sums)), census
+        totals: Sums = {}
+        if usable.any():
+            cells = cells[usable]
+            scored = kernel.function(centred(cells, sums[usable]))
+            add(totals, scored, np.flatnonzero(usable), usable.size)
+        return trim(totals), census
 
 
 def add(totals: Sums, sums: Sums, index: Array, n: int) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from arviz_ic.kernels import Array
-from arviz_ic.kernels.moments import chain_sums
 
 # Larger magnitudes stand in for infinity, and their fourth powers would overflow.
 HUGE = 1e50
@@ -33,26 +32,24 @@ class Census:
             self.nan_by_draw[samples] += part.nan_by_draw
 
 
-def screen(values: Array, index: Array) -> tuple[Array, Census | None]:
-    """Set to 0 the cells of a (cell, chain, draw) array that cannot count, and sum each chain.
+def screen(cells: Array, sums: Array, index: Array) -> tuple[Array, Census | None]:
+    """Which of the (cell, chain, draw) may be scored, given the sums of their chains.
 
     The census is None if there is nothing to report.
     """
-    samples, sums = values[0].size, chain_sums(values)
-    totals = np.abs(sums.sum(axis=1))
-    left_out, unusable = index < 0, ~(totals <= 2 * HUGE * samples)
-    (suspects,) = np.nonzero(~left_out & (unusable | (totals == 0)))
-    census = None
-    if suspects.size or left_out.any():
-        census = Census.empty(*values.shape)
-        rows = values[suspects]
-        # Padding and masks fill whole cells, which is far quicker to see than to count.
-        blank, zero = np.isnan(rows).all(axis=(1, 2)), (rows == 0).all(axis=(1, 2))
-        census.nan[suspects[blank]], census.nan_by_draw[:] = samples, blank.sum()
-        census.zero[suspects[zero]] = census.zero[left_out] = samples
-        rows, faulty = rows[~blank & ~zero], suspects[~blank & ~zero]
-        census.nan[faulty] = np.isnan(rows).sum(axis=(1, 2))
-        census.nan_by_draw += np.isnan(rows).sum(axis=0)
-        census.infinite[faulty] = (np.abs(rows) > HUGE).sum(axis=(1, 2))
-        values[left_out | unusable], sums[left_out | unusable] = 0.0, 0.0
-    return sums, census
+    samples, totals = cells[0].size, np.abs(sums.sum(axis=1))
+    left_out = index < 0
+    usable = (totals <= 2 * HUGE * samples) & ~left_out
+    (suspects,) = np.nonzero(~left_out & (~usable | (totals == 0)))
+    if not suspects.size and not left_out.any():
+        return usable, None
+    census, rows = Census.empty(*cells.shape), cells[suspects]
+    # Padding and masks fill whole cells, which is far quicker to see than to count.
+    blank, zero = np.isnan(rows).all(axis=(1, 2)), (rows == 0).all(axis=(1, 2))
+    census.nan[suspects[blank]], census.nan_by_draw[:] = samples, blank.sum()
+    census.zero[suspects[zero]] = census.zero[left_out] = samples
+    rows, faulty = rows[~blank & ~zero], suspects[~blank & ~zero]
+    census.nan[faulty] = np.isnan(rows).sum(axis=(1, 2))
+    census.nan_by_draw += np.isnan(rows).sum(axis=0)
+    census.infinite[faulty] = (np.abs(rows) > HUGE).sum(axis=(1, 2))
+    return usable, census

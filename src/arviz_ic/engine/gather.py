@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from arviz_ic.engine.census import Census, screen
 from arviz_ic.kernels import Array, Block
 from arviz_ic.kernels.moments import chain_sums
 
@@ -12,18 +11,16 @@ STRIPE = 500  # draws; transposing this many at a time keeps the source in the C
 WIDE_ENOUGH = 48  # cells; with fewer side by side, NumPy's inner loops are too short
 
 
-def gather(values: Array, index: Array, draws_adjacent: bool) -> tuple[Block, Census | None]:
-    """Turn (chain, draw, *cells) into a block, with 0 for what cannot count."""
-    cells = by_cell(values, draws_adjacent)
-    sums, census = screen(cells, index)
-    mean, chain_mean = _centre(cells, sums)
+def centred(cells: Array, sums: Array) -> Block:
+    """Turn (cell, chain, draw) into a block, in place, given the sums of its chains."""
+    mean, chain_mean = _subtract_mean(cells, sums)
     # Where the spread is tiny beside the level, rounding in the mean matters: centre again.
     (flat,) = np.nonzero(np.abs(cells[:, 0, 0]) < 1e-6 * np.abs(mean))
     if flat.size:
         rows = np.ascontiguousarray(cells[flat])
-        rounding, chain_mean[flat] = _centre(rows, chain_sums(rows))
+        rounding, chain_mean[flat] = _subtract_mean(rows, chain_sums(rows))
         cells[flat], mean[flat] = rows, mean[flat] + rounding
-    return Block(cells, chain_mean, mean), census
+    return Block(cells, chain_mean, mean)
 
 
 def by_cell(values: Array, draws_adjacent: bool) -> Array:
@@ -49,7 +46,7 @@ def _transposed(source: Array) -> Array:
     return copy
 
 
-def _centre(cells: Array, sums: Array) -> tuple[Array, Array]:
+def _subtract_mean(cells: Array, sums: Array) -> tuple[Array, Array]:
     """Subtract each cell's mean, given its chains' sums. Return it, and the chains' new means."""
     mean = sums.sum(axis=1) / cells[0].size
     if cells.flags.c_contiguous:

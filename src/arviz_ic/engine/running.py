@@ -1,21 +1,43 @@
 """Threads and progress bars."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 DELAY = 2  # seconds before a progress bar appears
 MOST_THREADS = 8  # memory bandwidth is used up by then, and each thread needs its scratch space
 
+_libraries = cache(ThreadpoolController)
+_limits: list[Any] = []
+_limits_lock = Lock()
+
 
 def default_threads() -> int:
-    """The CPUs that this process may run on."""
-    cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cpus, MOST_THREADS)
+    """The CPUs that this process may use, under its affinity and any container's quota."""
+    from joblib import cpu_count
+
+    return int(min(cpu_count(), MOST_THREADS))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS threads would fight the engine's, and make it four times slower."""
+    # The limit is process-wide. With a shared stack, the last caller to leave lifts it.
+    with _limits_lock:
+        _limits.append(_libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            _limits.pop().restore_original_limits()
 
 
 def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from arviz_ic.engine import blocks, spill
 from arviz_ic.engine.census import Census
-from arviz_ic.engine.running import default_threads, progress, run
+from arviz_ic.engine.running import default_threads, progress, run, serial_blas
 from arviz_ic.engine.terms import Reader, Term
 from arviz_ic.kernels import Kernel, Sums
 
@@ -21,12 +21,13 @@ class Scanner:
     def __init__(self, terms: list[Term], n: int, threads: int | None, cleanup: ExitStack) -> None:
         self.terms, self.n, self.cleanup = terms, n, cleanup
         self.samples: tuple[int, int] = terms[0].values.shape[:2]
-        cells = sum(term.index.size for term in terms)
-        elements = cells * math.prod(self.samples)
-        self.threads = min(threads or default_threads(), max(elements // blocks.BLOCK, 1))
-        self.block = blocks.block_size(elements, self.threads)
         index = np.concatenate([term.index.ravel() for term in terms])
         self.summed = bool(np.bincount(index[index >= 0], minlength=1).max() > 1)
+        self.direct = not self.summed and all(map(blocks.fits_panels, terms))
+        samples = math.prod(self.samples)
+        useful = index.size * samples // blocks.BLOCK
+        threads = min(threads or default_threads(), useful) if useful > 1 else 1
+        self.threads, self.block = blocks.share(index.size, samples, threads, not self.direct)
         self.spilled: tuple[Term, list[Census]] | None = None
 
     def scan(self, kernel: Kernel) -> tuple[Sums, list[Census]]:
@@ -34,8 +35,9 @@ class Scanner:
         if not all(isinstance(term.values, np.ndarray | Reader) for term in self.terms):
             from arviz_ic.engine import graph
 
-            return graph.scan(self.terms, self.n, kernel, self.summed)
-        if not self.summed and all(map(blocks.fits_panels, self.terms)):
+            with serial_blas():
+                return graph.scan(self.terms, self.n, kernel, self.summed)
+        if self.direct:
             return self._scan(self.terms, kernel)
         self.spilled = self.spilled or self._spill()
         return self._scan([self.spilled[0]], kernel)[0], self.spilled[1]
@@ -51,7 +53,8 @@ class Scanner:
                     yield partial(_tagged, job, census, cells, flat[cells])
 
         totals: Sums = {}
-        with progress("Scoring", sum(term.index.size for term in terms), " values") as bar:
+        bar = progress("Scoring", sum(term.index.size for term in terms), " values")
+        with bar, serial_blas():
             for (sums, count), census, cells, index in run(jobs(), self.threads):
                 blocks.add(totals, sums, index, self.n)
                 census.add(count, cells)
@@ -61,7 +64,7 @@ class Scanner:
     def _spill(self) -> tuple[Term, list[Census]]:
         censuses = self._censuses(self.terms)
         cells = [blocks.cell_numbers(term) for term in self.terms]
-        tiles = spill.tiles(self.terms)
+        tiles = spill.tiles(self.terms, min(self.block, spill.TILE))
         store = spill.Spill(tiles, (*self.samples, self.n))
         self.cleanup.enter_context(store.file)
         jobs = (partial(tile.summation, self.terms[tile.term].values[tile.box]) for tile in tiles)

@@ -14,6 +14,7 @@ from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import by_cell
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array
+from arviz_ic.kernels.moments import chain_sums
 
 IN_MEMORY = 16_000_000  # bytes; a larger spill moves to a temporary file
 TILE = 400_000  # elements
@@ -33,7 +34,8 @@ class Summation:
     def __call__(self, values: Array) -> tuple[Array, Census | None]:
         cells = by_cell(values, draws_adjacent=True)
         with np.errstate(all="ignore"):
-            _, census = screen(cells, self.index)
+            usable, census = screen(cells, chain_sums(cells), self.index)
+        cells[~usable] = 0.0
         sums = self.matrix @ cells.reshape(len(cells), -1)
         return sums.reshape(-1, *cells.shape[1:]), census
 
@@ -52,15 +54,15 @@ class Tile:
         return tuple(edge.stop - edge.start for edge in self.box[:2])
 
 
-def tiles(terms: list[Term]) -> list[Tile]:
-    """Cover the terms with tiles of whole chunks, in the order of the draws."""
+def tiles(terms: list[Term], size: int) -> list[Tile]:
+    """Cover the terms with tiles of whole chunks and about `size` elements, in draw order."""
     found = []
     for number, term in enumerate(terms):
         values = term.values
         if isinstance(values, Reader):
-            cover = boxes(values.shape, values.chunks, 0 if values.by_draws else 2 * TILE)
+            cover = boxes(values.shape, values.chunks, 0 if values.by_draws else 2 * size)
         else:
-            cover = boxes(values.shape, (1, TILE_DRAWS) + (1,) * term.index.ndim, TILE)
+            cover = boxes(values.shape, (1, TILE_DRAWS) + (1,) * term.index.ndim, size)
         summations: dict[tuple[int, ...], Summation] = {}
         for box in cover:
             corner = tuple(edge.start for edge in box[2:])
@@ -85,7 +87,7 @@ class Spill:
     def write(self, tile: Tile, sums: Array) -> None:
         tile.offset = self.file.tell()
         try:
-            self.file.write(sums.tobytes())
+            self.file.write(sums.data)
         except OSError as error:
             raise self._disk_full() from error
         if self.file.tell() != tile.offset + sums.nbytes:

@@ -1,14 +1,8 @@
-"""Means, variances and predictive densities over draws: all that WAIC and DIC are made of.
-
-Matrix products go chain by chain. That keeps them too small for BLAS to start threads, which
-would fight the engine's.
-"""
+"""Means, variances and predictive densities over draws: all that WAIC and DIC are made of."""
 
 import numpy as np
 
 from arviz_ic.kernels import Array, Block, Sums
-
-LONGEST_DOT = 10_000  # beyond this OpenBLAS starts threads
 
 
 def moments(block: Block) -> Sums:
@@ -70,6 +64,6 @@ def weighted_sum(weights: Array, values: Array) -> Array:
 def sum_of_squares(values: Array, axis: int) -> Array:
     """BLAS is twice as fast as einsum along memory, and many times slower across it."""
     values = np.moveaxis(values, axis, -1)
-    if values.strides[-1] == values.itemsize and values.shape[-1] <= LONGEST_DOT:
+    if values.strides[-1] == values.itemsize:
         return np.vecdot(values, values)
     return np.einsum("...k,...k", values, values)

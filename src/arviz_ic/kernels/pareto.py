@@ -34,12 +34,13 @@ def smooth_tail(log_ratios: Array) -> tuple[Array, Array]:
     cutoff = ratios[:, :1]
     k, sigma = _fit((ratios[:, 1:] - cutoff).T.copy())
     k = (n * k + 10 * 0.5) / (n + 10)  # ten pseudo-observations at 0.5
-    k[~np.isfinite(k) | (tail[:, 0] == 0)] = np.nan
+    unfitted = ~np.isfinite(k) | (tail[:, 0] == 0)
 
     log_survival = np.log1p(-(np.arange(n) + 0.5) / n)
     quantiles = np.expm1(-k[:, None] * log_survival) * (sigma / k)[:, None]
     smoothed = np.minimum(np.log(quantiles + cutoff), 0.0)  # never above the largest raw ratio
-    return np.where(np.isnan(k)[:, None], tail, smoothed), k
+    smoothed[unfitted], k[unfitted] = tail[unfitted], np.nan
+    return smoothed, k
 
 
 def smooth_weights(log_ratios: Array) -> tuple[Array, float]:

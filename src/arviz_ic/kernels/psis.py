@@ -11,6 +11,8 @@ from arviz_ic.kernels import Array, Sums
 from arviz_ic.kernels.moments import chain_sums, weighted_sum
 from arviz_ic.kernels.pareto import SHORTEST_TAIL, smooth_tail, tail_length
 
+KEYS = 250_000  # ranked at a time, to spare the CPU's cache
+
 
 @dataclass(frozen=True)
 class Tail:
@@ -26,8 +28,10 @@ class Tail:
         where = _lowest(flat, tail_length(flat.shape[1], reff) + 1)
         where += np.arange(0, flat.size, flat.shape[1])[:, None]
         values = flat.take(where)
-        floor = values.min(axis=1, keepdims=True)
-        return cls(floor, np.sort(floor - values, axis=1), where[:, 1:])
+        if (values[:, 1:] > values[:, :-1]).any():  # near-ties that changed places
+            values[:, ::-1].sort(axis=1)
+        floor = values[:, -1:].copy()
+        return cls(floor, floor - values, where[:, 1:])
 
     def at_ceiling(self) -> Array:
         """Whether separate draws tie for the largest ratio; a run of repeats is a stuck sampler."""
@@ -42,7 +46,7 @@ class Tail:
 
 
 def psis(likelihood: Array, mean: Array, tail: Tail, wide: Array, wide_rows: Array) -> Sums:
-    """PSIS-LOO from a block's exponential, which it overwrites, and its `wide` rows as they were.
+    """PSIS-LOO from a block's exponential and its `wide` rows as they were. It overwrites both.
 
     Per observation: ``elpd_loo_i``, ``pareto_k_i``, the largest raw ``share_i`` of the weight,
     and ``ceiling_i``, which says that the ratios pile up at an upper bound.
@@ -54,14 +58,15 @@ def psis(likelihood: Array, mean: Array, tail: Tail, wide: Array, wide_rows: Arr
     base = np.zeros((n, 1))  # the raw weights are exp(base - centred)
     base[wide] = tail.floor[wide]
     weights = np.divide(1, likelihood, out=likelihood)
-    weights[wide] = np.exp(base[wide, :, None] - wide_rows)
+    wide_logs = np.subtract(base[wide, :, None], wide_rows, out=wide_rows)
+    weights[wide] = np.exp(wide_logs)
     largest = np.exp(base - tail.floor)
     weights.reshape(-1)[tail.where] = np.exp(smoothed) * largest
 
     chain_weight = chain_sums(weights)
     total, log_weight = chain_weight.sum(axis=1), np.log(chain_weight)
     rows, lost = np.nonzero(chain_weight[wide] < 1e-200)  # underflow beside another chain
-    log_weight[wide[rows], lost] = np.logaddexp.reduce(base[wide[rows]] - wide_rows[rows, lost], 1)
+    log_weight[wide[rows], lost] = np.logaddexp.reduce(wide_logs[rows, lost], axis=1)
 
     # Weight times likelihood is exp(base) for every draw outside the tail.
     change = smoothed - tail.log_ratios[:, 1:]
@@ -92,12 +97,17 @@ def _lowest(flat: Array, count: int) -> Array:
     """
     samples = flat.shape[1]
     bits = np.uint64((1 << (samples - 1).bit_length()) - 1)
-    keys = flat.view(np.uint64) & ~bits
-    keys |= np.arange(samples, dtype=np.uint64)
-    keys.partition(samples - count, axis=1)
-    keys = np.sort(keys[:, -count:], axis=1)
+    numbers, step = np.arange(samples, dtype=np.uint64), max(KEYS // samples, 1)
+    keys = np.empty((len(flat), count), np.uint64)
+    for start in range(0, len(flat), step):
+        some = flat[start : start + step].view(np.uint64) & ~bits
+        some |= numbers
+        some.partition(samples - count, axis=1)
+        keys[start : start + step] = some[:, -count:]
+    keys.sort(axis=1)
     where = (keys & bits).view(np.int64)
-    if (again := keys[:, 0].view(np.int64) >= 0).any():  # too few draws lie below the mean
+    # In a row that is not all 0, too few draws may lie below the mean.
+    if (again := (keys[:, 0].view(np.int64) >= 0) & (keys[:, -1] > bits)).any():
         rows = flat[again]
         where[again] = _lowest(-(rows.max(axis=1, keepdims=True) - rows), count)
     return where
