@@ -291,7 +291,7 @@ class TestWbic:
             azic.bpic(fit, CASE.function)
 
 
-@pytest.mark.parametrize("draws", [200, 201])
+@pytest.mark.parametrize("draws", [5, 200, 201])
 def test_r_hat_and_ess_are_arviz_own(draws):
     trace = known.chain_noise(np.random.default_rng(0), (4, draws), 0.7).round(1) * [
         [1],

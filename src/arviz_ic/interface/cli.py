@@ -1,6 +1,7 @@
 """The `arviz-ic` command."""
 
 import argparse
+import gc
 import re
 import sys
 import warnings
@@ -13,6 +14,7 @@ import arviz as az
 from arviz_ic.comparison.compare import CRITERIA, compare
 from arviz_ic.comparison.weights import METHODS
 from arviz_ic.errors import ReliabilityWarning
+from arviz_ic.inputs.fit import ARVIZ_0
 from arviz_ic.interface.netcdf import check_target, save
 from arviz_ic.version import __version__
 
@@ -36,6 +38,14 @@ OPTIONS: dict[str, tuple[Sequence[str], dict[str, Any]]] = {
     "sampled_beta": (["wbic"], {"type": float, "help": "temperature of draws tempered elsewhere"}),
     "n_obs": (["wbic"], {"type": int, "help": "WBIC's number of observations"}),
 }
+
+
+def run() -> None:
+    """The command as a process of its own, which can skip work that outlasts a small fit's."""
+    gc.freeze()  # no collection need ever search all that ArviZ imported
+    if ARVIZ_0:
+        az.Numba.disable_numba()  # ESS would load compiled code
+    sys.exit(main())
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -112,4 +122,4 @@ def _replacement(found: re.Match[str]) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -38,11 +38,11 @@ def r_hat(trace: Array) -> float:
     # in the sums, which varies with the block size, cannot move R-hat.
     steps = np.round((trace - trace.min()) / np.ptp(trace) * 2**36)
     half = trace.shape[1] // 2
-    split = np.vstack([steps[:, :half], steps[:, -half:]])
+    even = np.hstack([steps[:, :half], steps[:, -half:]])
     with np.errstate(all="ignore"):  # chains that never move give infinity
         bulk, tail = (
-            az.rhat(_normal_scores(x), method="identity")
-            for x in (split, abs(split - np.median(split)))
+            az.rhat(_normal_scores(x), method="split")
+            for x in (even, abs(even - np.median(even)))
         )
     return float(np.fmax(bulk, tail))
 
