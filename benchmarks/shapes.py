@@ -70,6 +70,7 @@ SHAPES = {
     "4,000 x 1,000": lambda: _plain(fit_of(normal(1000, 1000))),
     "4,000 x 10,000": lambda: _plain(fit_of(normal(1000, 10_000))),
     "4,000 x 20,000": lambda: _plain(fit_of(normal(1000, 20_000))),
+    "4,000 x 50,000": lambda: _plain(fit_of(normal(1000, 50_000))),
     "100,000 x 100": lambda: _plain(fit_of(normal(25_000, 100))),
     "2 chains, 10,000": lambda: _plain(fit_of(normal(1000, 10_000).reshape(2, 2000, -1))),
     "float32, 10,000": lambda: _plain(fit_of(normal(1000, 10_000).astype(np.float32))),

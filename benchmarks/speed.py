@@ -35,6 +35,11 @@ def output(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
+def in_turns(*calls):
+    """Taking turns spreads any slow spell of the machine over all the calls."""
+    return np.median([[seconds(call, 0.4) for call in calls] for _ in range(3)], axis=0)
+
+
 def criteria(shape, options, folder):
     fit, choice, peer = SHAPES[shape]()
     beta = 1 / np.log(int(fit.waic(loo=False, **choice).n_data_points))
@@ -47,9 +52,7 @@ def criteria(shape, options, folder):
         "az.waic": lambda: az.waic(peer(), pointwise=True),
         "az.loo": lambda: az.loo(peer(), reff=1.0, pointwise=True),
     }
-    # Taking turns spreads any slow spell of the machine over all the calls.
-    rounds = [{name: seconds(call, 0.4) for name, call in calls.items()} for _ in range(3)]
-    row = pd.DataFrame(rounds).median().to_dict()
+    row = dict(zip(calls, in_turns(*calls.values()), strict=True))
     if options.arviz1:
         row["1.x loo"] = float(output(options.arviz1, "-c", ARVIZ_1_CODE, shape).split()[-1])
     if options.r:
@@ -102,11 +105,9 @@ def processes(folder):
     peer = "import sys, arviz as az; f = az.from_netcdf(sys.argv[1]); az.waic(f), az.loo(f, reff=1)"
     for shape in ("eight schools", "4,000 x 10,000"):
         path = SHAPES[shape]()[0].to_netcdf(str(folder / "fit.nc"))
-        rows[f"arviz-ic waic FILE, {shape}"] = (
-            seconds(
-                lambda p=path: output(sys.executable, "-m", "arviz_ic.interface.cli", "waic", p), 8
-            ),
-            seconds(lambda p=path: output(sys.executable, "-c", peer, p), 8),
+        rows[f"arviz-ic waic FILE, {shape}"] = in_turns(
+            lambda p=path: output(sys.executable, "-m", "arviz_ic.interface.cli", "waic", p),
+            lambda p=path: output(sys.executable, "-c", peer, p),
         )
     return rows
 

@@ -37,7 +37,7 @@ class Choice(TypedDict, total=False):
     group_by: Any
     """A coordinate's name, or one label per observation, to score whole groups."""
     threads: int | None
-    """How many threads to use. By default, one per CPU that the process may use, up to 8."""
+    """The most threads to use. By default, one per CPU that the process may use, up to 8."""
 
 
 @contextmanager

@@ -41,8 +41,7 @@ def r_hat(trace: Array) -> float:
     even = np.hstack([steps[:, :half], steps[:, -half:]])
     with np.errstate(all="ignore"):  # chains that never move give infinity
         bulk, tail = (
-            az.rhat(_normal_scores(x), method="split")
-            for x in (even, abs(even - np.median(even)))
+            az.rhat(_normal_scores(x), method="split") for x in (even, abs(even - np.median(even)))
         )
     return float(np.fmax(bulk, tail))
 
