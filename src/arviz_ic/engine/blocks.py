@@ -7,17 +7,16 @@ from functools import cache
 import numpy as np
 
 from arviz_ic.engine.census import Census, screen
-from arviz_ic.engine.gather import by_cell, centred
+from arviz_ic.engine.gather import LINE, by_cell, centred
 from arviz_ic.engine.terms import Reader, Term, boxes
 from arviz_ic.kernels import Array, Kernel, Sums
 from arviz_ic.kernels.moments import chain_sums
 
 # Sizes in array elements
-BLOCK = 1_000_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
+BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
 BUFFER = 128  # NumPy copies shorter rows into a buffer before it broadcasts; spare ours that
 PANEL = 8_000_000  # read from disk at once
 LARGEST_PANEL = 24_000_000  # if every draw of one chunk's cells is more, go through a spill file
-NARROWEST = 8  # cells in a block: one cache line of each draw
 
 
 def share(cells: int, samples: int, threads: int, spilled: bool) -> tuple[int, int]:
@@ -26,7 +25,7 @@ def share(cells: int, samples: int, threads: int, spilled: bool) -> tuple[int, i
     # At worst three copies of the draws and a Pareto grid; a spill also holds what it has read.
     per_cell = (38 if spilled else 26) * samples + 2500
     # Threads on smaller blocks than this lose to the GIL all that they gain.
-    fewest = max(BLOCK // 2 // samples, NARROWEST)
+    fewest = max(BLOCK // 2 // samples, LINE)
     threads = max(min(threads, int(budget // (fewest * per_cell))), 1)
     return threads, min(int(budget // (threads * per_cell)) * samples, BLOCK)
 
@@ -57,7 +56,7 @@ def blocks(term: Term, size: int) -> Iterator[tuple[Array, Array]]:
 
 def _split(panel: Array, cells: Array, size: int) -> Iterator[tuple[Array, Array]]:
     _keep_freed_memory()
-    width = max(size // math.prod(panel.shape[:2]), NARROWEST)
+    width = max(size // math.prod(panel.shape[:2]) // LINE, 1) * LINE
     along_memory = np.argsort(np.abs(panel.strides[2:])).tolist()
     for box in boxes(cells.shape, (1,) * cells.ndim, width, along_memory):
         yield panel[(slice(None), slice(None), *box)], cells[box].ravel()

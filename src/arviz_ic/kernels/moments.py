@@ -1,5 +1,7 @@
 """Means, variances and predictive densities over draws: all that WAIC and DIC are made of."""
 
+import math
+
 import numpy as np
 
 from arviz_ic.kernels import Array, Block, Sums
@@ -12,7 +14,7 @@ def moments(block: Block) -> Sums:
     Per draw: ``deviation`` = l - mean l.
     """
     n, chains, draws = block.centred.shape
-    squares = sum_of_squares(block.centred, axis=2)
+    squares = _joined(sum_of_squares(_pieces(block.centred), axis=2), chains)
     return {
         "mean_i": block.mean,
         "var_i": squares.sum(axis=1) / (chains * draws - 1),
@@ -53,7 +55,8 @@ def covariance(block: Block, trace: Array) -> Sums:
 
 
 def chain_sums(values: Array) -> Array:
-    return (values.transpose(1, 0, 2) @ np.ones(values.shape[2])).T
+    pieces = _pieces(values).transpose(1, 0, 2)
+    return _joined((pieces @ np.ones(pieces.shape[2])).T, values.shape[1])
 
 
 def weighted_sum(weights: Array, values: Array) -> Array:
@@ -67,3 +70,13 @@ def sum_of_squares(values: Array, axis: int) -> Array:
     if values.strides[-1] == values.itemsize:
         return np.vecdot(values, values)
     return np.einsum("...k,...k", values, values)
+
+
+def _pieces(values: Array) -> Array:
+    """Cut the chains up if need be: NumPy holds the GIL for a product of up to 500 results."""
+    n, chains, draws = values.shape
+    return values.reshape(n, -1, draws // math.gcd(draws, 20)) if n * chains <= 500 else values
+
+
+def _joined(sums: Array, chains: int) -> Array:
+    return sums if sums.shape[1] == chains else sums.reshape(len(sums), chains, -1).sum(axis=2)

@@ -11,7 +11,7 @@ from arviz_ic.kernels import Array, Sums
 from arviz_ic.kernels.moments import chain_sums, weighted_sum
 from arviz_ic.kernels.pareto import SHORTEST_TAIL, smooth_tail, tail_length
 
-KEYS = 250_000  # ranked at a time, to spare the CPU's cache
+KEYS = 128_000  # ranked at a time, to spare the CPU's cache
 
 
 @dataclass(frozen=True)
