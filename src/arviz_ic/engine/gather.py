@@ -33,6 +33,8 @@ def by_cell(values: Array, draws_adjacent: bool) -> Array:
         # Only a plain copy reads scattered rows at full speed, so any cast comes after it.
         copy[...] = values if values.dtype == copy.dtype else values.copy()
         return np.moveaxis(copy.reshape(chains, draws, -1), -1, 0)
+    if values.strides[1] % 1024 == 0:  # such rows share a few places in the cache
+        values = values.copy()
     return _transposed(np.moveaxis(values, (0, 1), (-2, -1))).reshape(-1, chains, draws)
 
 
