@@ -37,7 +37,7 @@ def output(*command):
 
 def in_turns(*calls):
     """Taking turns spreads any slow spell of the machine over all the calls."""
-    return np.median([[seconds(call, 0.4) for call in calls] for _ in range(3)], axis=0)
+    return np.median([[seconds(call, 1.2) for call in calls] for _ in range(3)], axis=0)
 
 
 def criteria(shape, options, folder):

@@ -152,16 +152,26 @@ def test_threads_default_to_the_cpus_allowed(cpus, threads):
         azic.waic(ARRAY, threads=0)
 
 
-def test_blas_gets_its_threads_back_when_calls_overlap():
-    def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def blas_threads():
+    return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
+
+@pytest.mark.parametrize("route", [blocks, spill])
+def test_blas_is_serial_while_blocks_are_worked_on(route, monkeypatch):
+    seen, screen = set(), route.screen
+    monkeypatch.setattr(route, "screen", lambda *a: seen.add(blas_threads()) or screen(*a))
     with threadpool_limits(2, "blas"):
-        first, second = running.serial_blas(), running.serial_blas()
+        azic.waic(ARRAY, sum_dims="j")
+        assert (seen, blas_threads()) == ({1}, 2)
+
+
+def test_blas_gets_its_threads_back_when_calls_overlap():
+    first, second = running.serial_blas(), running.serial_blas()
+    with threadpool_limits(2, "blas"):
         first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-        assert 1 in threads()
+        assert blas_threads() == 1
         second.__exit__(None, None, None)
-        assert threads() == {2}
+        assert blas_threads() == 2
 
 
 @pytest.mark.parametrize("loo", [False, True])

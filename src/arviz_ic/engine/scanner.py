@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import Any
 
@@ -68,7 +68,10 @@ class Scanner:
         store = spill.Spill(tiles, (*self.samples, self.n))
         self.cleanup.enter_context(store.file)
         jobs = (partial(tile.summation, self.terms[tile.term].values[tile.box]) for tile in tiles)
-        with progress("Reading", len(tiles), " pieces") as bar:
+        # A model keeps its BLAS threads: computing its values is nearly all of the work.
+        computed = any(isinstance(t.values, Reader) and t.values.by_draws for t in self.terms)
+        bar = progress("Reading", len(tiles), " pieces")
+        with bar, nullcontext() if computed else serial_blas():
             for tile, (sums, count) in zip(tiles, run(jobs, self.threads), strict=True):
                 store.write(tile, sums)
                 censuses[tile.term].add(count, cells[tile.term][tile.box[2:]].ravel(), tile.box[:2])
