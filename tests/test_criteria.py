@@ -304,3 +304,11 @@ def test_r_hat_and_ess_are_arviz_own(draws):
         float(az.rhat(trace.round())), abs=1e-3
     )
     assert diagnostics.ess(1e-20 * trace) == pytest.approx(float(az.ess(trace, method="mean")))
+
+
+@pytest.mark.parametrize("stuck", [0, 3])
+def test_a_chain_stuck_far_away_leaves_the_others_by_chain_right(stuck):
+    ll = known.log_likelihood(60)
+    ll[stuck] -= 1e8
+    alone = [float(azic.waic(chain[None], loo=False).waic) for chain in ll]
+    assert azic.waic(ll).by_chain.values == pytest.approx(alone, rel=1e-7)

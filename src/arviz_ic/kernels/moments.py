@@ -15,10 +15,14 @@ def moments(block: Block) -> Sums:
     """
     n, chains, draws = block.centred.shape
     squares = _joined(sum_of_squares(_pieces(block.centred), axis=2), chains)
+    variance = squares.sum(axis=1) / (chains * draws - 1)
+    within = squares - draws * block.chain_mean**2
+    if (apart := variance > 1e3).any():  # a chain may be so far away that this difference cancels
+        within[apart] = draws * block.centred[apart].var(axis=2)
     return {
         "mean_i": block.mean,
-        "var_i": squares.sum(axis=1) / (chains * draws - 1),
-        "chain_var": (squares - draws * block.chain_mean**2).sum(axis=0) / (draws - 1),
+        "var_i": variance,
+        "chain_var": within.sum(axis=0) / (draws - 1),
         "deviation": weighted_sum(np.ones((n, 1)), block.centred),
     }
 
