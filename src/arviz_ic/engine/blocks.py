@@ -27,7 +27,7 @@ def share(cells: int, samples: int, threads: int, spilled: bool) -> tuple[int, i
     # Threads on smaller blocks than this lose to the GIL all that they gain.
     fewest = max(BLOCK // 2 // samples, LINE)
     threads = max(min(threads, int(budget // (fewest * per_cell))), 1)
-    return threads, min(int(budget // (threads * per_cell)) * samples, BLOCK)
+    return threads, min(int(budget // (threads * per_cell)) * samples, max(BLOCK, LINE * samples))
 
 
 def cell_numbers(term: Term) -> Array:
@@ -56,7 +56,8 @@ def blocks(term: Term, size: int) -> Iterator[tuple[Array, Array]]:
 
 def _split(panel: Array, cells: Array, size: int) -> Iterator[tuple[Array, Array]]:
     _keep_freed_memory()
-    width = max(size // math.prod(panel.shape[:2]) // LINE, 1) * LINE
+    most = max(size // math.prod(panel.shape[:2]), 1)
+    width = most // LINE * LINE or most  # whole cache lines, where they fit
     along_memory = np.argsort(np.abs(panel.strides[2:])).tolist()
     for box in boxes(cells.shape, (1,) * cells.ndim, width, along_memory):
         yield panel[(slice(None), slice(None), *box)], cells[box].ravel()
