@@ -144,10 +144,12 @@ def test_cluster_survives_the_loss_of_a_worker():
     assert cluster.run(n=6000, memory_limit="1GB", kill=True)["difference"] < 1e-9
 
 
-@pytest.mark.parametrize(("cpus", "threads"), [(3, 3), (64, 8)])
-def test_threads_default_to_the_cpus_allowed(cpus, threads):
-    with mock.patch("joblib.cpu_count", return_value=cpus):
-        assert running.default_threads() == threads
+def test_threads_default_to_the_cpus_allowed():
+    with mock.patch.object(os, "sched_getaffinity", return_value={5}, create=True):
+        assert running.default_threads() == 1
+    for cpus, threads in ((3, 3), (64, 8)):
+        with mock.patch("joblib.cpu_count", return_value=cpus):
+            assert running.default_threads() == threads
     with pytest.raises(ValueError, match="threads must be"):
         azic.waic(ARRAY, threads=0)
 

@@ -12,7 +12,7 @@ HUGE = 1e50
 
 @dataclass
 class Census:
-    """For each cell, how many draws are NaN, infinite or exactly 0; for each draw, NaN cells."""
+    """For each cell, how many draws are NaN, infinite, or 0 throughout; for each draw, NaNs."""
 
     nan: Array
     infinite: Array

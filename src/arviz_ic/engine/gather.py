@@ -52,7 +52,7 @@ def _transposed(source: Array) -> Array:
 
 
 def _aligned(shape: tuple[int, ...]) -> Array:
-    """An empty array that starts on a cache line, which makes every pass a tenth faster."""
+    """An empty array that starts on a cache line, where vector loads are faster."""
     size = math.prod(shape)
     spare = np.empty(size + LINE)
     start = -spare.ctypes.data // spare.itemsize % LINE
