@@ -8,8 +8,8 @@ from pathlib import Path
 
 import netCDF4
 
-from benchmarks import quiet
 from benchmarks.shapes import S, fit_of, normal, seconds
+from tests.studies import quiet
 
 N = 250_000  # 8 GB at 4,000 draws
 SCORE = """import sys, time, warnings, arviz_ic as azic

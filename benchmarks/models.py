@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 import arviz_ic as azic
-from benchmarks import quiet
 from tests import zoo
 from tests.known import Gaussian
+from tests.studies import quiet
 
 CASE = Gaussian.regression(n=200, d=10, prior_sd=10.0)
 

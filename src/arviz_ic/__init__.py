@@ -8,15 +8,15 @@ from arviz_ic.criteria.bpic import bpic
 from arviz_ic.criteria.dic import dic
 from arviz_ic.criteria.free_energy import free_energy
 from arviz_ic.criteria.loo import loo
-from arviz_ic.criteria.tempered_fit import sample_tempered
 from arviz_ic.criteria.waic import waic
 from arviz_ic.criteria.wbic import wbic
 from arviz_ic.errors import ReliabilityWarning
-from arviz_ic.inputs.observations import Choice
 from arviz_ic.interface import accessors
 from arviz_ic.interface.interop import to_arviz
 from arviz_ic.interface.netcdf import load, save
 from arviz_ic.interface.plots import plot_difference
+from arviz_ic.likelihood.observations import Choice
+from arviz_ic.methods.tempered_fit import sample_tempered
 from arviz_ic.models import NumPyroModel, StanModel
 from arviz_ic.version import __version__
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from arviz_ic.inputs.layout import Layout, match
-from arviz_ic.inputs.observations import Observations
+from arviz_ic.data.layout import Layout, match
 from arviz_ic.kernels import Array
+from arviz_ic.likelihood.observations import Observations
 
 FIX = (
     "Score every model on the same observations, in the same units (var_name=, sum_dims=, "

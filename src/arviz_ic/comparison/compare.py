@@ -20,7 +20,7 @@ from arviz_ic.criteria.loo import loo
 from arviz_ic.criteria.waic import waic
 from arviz_ic.criteria.wbic import wbic
 from arviz_ic.errors import ReliabilityWarning, listing, warn
-from arviz_ic.inputs.observations import Choice, observe
+from arviz_ic.likelihood.observations import Choice, observe
 from arviz_ic.results import files
 
 CRITERIA: dict[str, Callable[..., xr.Dataset]] = {

@@ -5,10 +5,10 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from arviz_ic.criteria.plugin import averages, refuse_discrete
-from arviz_ic.inputs.checks import check_prior
-from arviz_ic.inputs.observations import Choice, Observations, observe
 from arviz_ic.kernels import Array
+from arviz_ic.likelihood.checks import check_prior
+from arviz_ic.likelihood.observations import Choice, Observations, observe
+from arviz_ic.methods.plug_in import averages, refuse_discrete
 from arviz_ic.models.constraints import discrete
 from arviz_ic.models.protocol import Evaluation, summed
 from arviz_ic.models.smooth import SmoothModel

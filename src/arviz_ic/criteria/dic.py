@@ -5,10 +5,10 @@ from typing import Any, Literal, Unpack
 
 import xarray as xr
 
-from arviz_ic.criteria.plugin import Point, plug_in
-from arviz_ic.inputs.observations import Choice, Observations, observe
 from arviz_ic.kernels import Array, Kernel, Sums
 from arviz_ic.kernels.moments import covariance
+from arviz_ic.likelihood.observations import Choice, Observations, observe
+from arviz_ic.methods.plug_in import Point, plug_in
 from arviz_ic.results.builder import build
 from arviz_ic.results.crosscheck import cross_check
 from arviz_ic.results.diagnostics import mcse

@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 from scipy import special, stats
 
-from arviz_ic.criteria.ladder import Rung, descend, refine, stone_errors
-from arviz_ic.criteria.tempering import Seed, Tempering
 from arviz_ic.criteria.wbic import observation_count, tempered_mean
 from arviz_ic.errors import listing
-from arviz_ic.inputs.observations import Choice, observe
+from arviz_ic.likelihood.observations import Choice, observe
+from arviz_ic.methods.ladder import Rung, descend, refine, stone_errors
+from arviz_ic.methods.tempering import Seed, Tempering
 from arviz_ic.results.builder import build
 from arviz_ic.results.diagnostics import mcse, r_hat
 from arviz_ic.results.estimate import Estimate, score

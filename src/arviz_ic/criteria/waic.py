@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 import xarray as xr
 
-from arviz_ic.inputs.observations import Choice, observe
+from arviz_ic.likelihood.observations import Choice, observe
 from arviz_ic.results.builder import build
 from arviz_ic.results.crosscheck import cross_check, worst
 from arviz_ic.results.estimate import Estimate, score

@@ -8,10 +8,10 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from arviz_ic.criteria.shortcuts import extrapolation_bound, reweighting
-from arviz_ic.criteria.tempering import TERMS, Seed, Tempering
-from arviz_ic.inputs.observations import Choice, Observations, observe
 from arviz_ic.kernels import Array, Sums
+from arviz_ic.likelihood.observations import Choice, Observations, observe
+from arviz_ic.methods.extrapolation import extrapolation_bound, reweighting
+from arviz_ic.methods.tempering import TERMS, Seed, Tempering
 from arviz_ic.results.builder import build
 from arviz_ic.results.diagnostics import mcse
 from arviz_ic.results.estimate import Estimate, score, total

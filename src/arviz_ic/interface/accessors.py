@@ -14,7 +14,7 @@ import xarray as xr
 from arviz_ic.criteria.dic import dic
 from arviz_ic.criteria.waic import waic
 from arviz_ic.criteria.wbic import wbic
-from arviz_ic.inputs.fit import ARVIZ_0
+from arviz_ic.data.fit import ARVIZ_0
 from arviz_ic.interface import plots, summary
 from arviz_ic.interface.netcdf import is_table
 from arviz_ic.results.files import is_result

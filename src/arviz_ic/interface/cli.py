@@ -13,8 +13,8 @@ import arviz as az
 
 from arviz_ic.comparison.compare import CRITERIA, compare
 from arviz_ic.comparison.weights import METHODS
+from arviz_ic.data.fit import ARVIZ_0
 from arviz_ic.errors import ReliabilityWarning
-from arviz_ic.inputs.fit import ARVIZ_0
 from arviz_ic.interface.netcdf import check_target, save
 from arviz_ic.version import __version__
 

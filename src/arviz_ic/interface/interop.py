@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arviz_ic.inputs.fit import ARVIZ_0
+from arviz_ic.data.fit import ARVIZ_0
 from arviz_ic.interface.netcdf import is_table
 from arviz_ic.results.files import is_result
 

@@ -9,8 +9,8 @@ import xarray as xr
 
 from arviz_ic.comparison.alignment import Scored, align
 from arviz_ic.comparison.table import common_criterion
+from arviz_ic.data.layout import Layout
 from arviz_ic.errors import listing, require
-from arviz_ic.inputs.layout import Layout
 from arviz_ic.interface.summary import printable
 from arviz_ic.kernels import Array
 from arviz_ic.results.files import is_result

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from arviz_ic.data.layout import Layout
+from arviz_ic.data.statistics import statistic
 from arviz_ic.errors import warn
-from arviz_ic.inputs.layout import Layout
-from arviz_ic.inputs.observations import Observations
-from arviz_ic.inputs.statistics import statistic
 from arviz_ic.kernels import Array, Sums
+from arviz_ic.likelihood.observations import Observations
 from arviz_ic.results.crosscheck import attach_loo
 from arviz_ic.results.diagnostics import diagnose
 from arviz_ic.results.estimate import Estimate

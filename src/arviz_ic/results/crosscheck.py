@@ -3,9 +3,9 @@
 import numpy as np
 
 from arviz_ic.errors import listing
-from arviz_ic.inputs.observations import Observations
 from arviz_ic.kernels import Array, Sums
 from arviz_ic.kernels.pareto import SHORTEST_TAIL, k_limit, tail_length
+from arviz_ic.likelihood.observations import Observations
 from arviz_ic.results.estimate import Estimate
 
 NO_TAIL_SHARE = 0.05  # with no Pareto fit, one draw may hold this much of the weight

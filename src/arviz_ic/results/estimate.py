@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from arviz_ic.inputs.layout import Layout
-from arviz_ic.inputs.observations import Observations
+from arviz_ic.data.layout import Layout
 from arviz_ic.kernels import Array, Kernel, Sums
 from arviz_ic.kernels.one_pass import one_pass
+from arviz_ic.likelihood.observations import Observations
 
 
 def score(

@@ -1,0 +1,1 @@
+"""Reads a fit, and settles which of its cells form which observation."""

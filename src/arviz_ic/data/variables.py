@@ -1,0 +1,95 @@
+"""Finds the log-likelihood in a fit and settles which of its variables are meant."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import xarray as xr
+
+from arviz_ic.data.draws import SAMPLE_DIMS
+from arviz_ic.data.fit import Fit
+from arviz_ic.errors import listing
+from arviz_ic.models.protocol import Model, stan_style
+
+LOG_DENSITIES = ("lp", "lp__", "logp", "potential_energy")
+MISSING = """The fit has no pointwise log-likelihood. Pass the model, as in fit.waic(model), \
+or store one:
+  PyMC:    pm.compute_log_likelihood(fit, model=model)
+  Bambi:   model.compute_log_likelihood(fit)
+  NumPyro: az.from_numpyro(mcmc, log_likelihood=True)
+  Stan:    define log_lik in generated quantities, then \
+az.from_cmdstanpy(fit, log_likelihood="log_lik")
+If it is in the posterior under another name, pass that: azic.waic(fit.posterior["name"])"""
+
+
+def stored(fit: Fit, model: Model | None) -> tuple[dict[str, xr.DataArray], str]:
+    """The candidates for the log-likelihood, and the group in which they were found."""
+    group = fit["log_likelihood"]
+    names = [name for name in group.data_vars if name not in LOG_DENSITIES]
+    if names:
+        return {str(name): group[name] for name in names}, "log_likelihood"
+    # The name alone must show it: a posterior's `y` holds imputed data, not their density.
+    for place in ("posterior", "sample_stats"):
+        is_term = model.stored_with_draws if model else stan_style
+        if names := [name for name in fit[place].data_vars if is_term(str(name))]:
+            return {str(name): fit[place][name] for name in names}, place
+    return {}, ""
+
+
+def factors(fit: Fit, candidates: Collection[str]) -> list[str]:
+    """NumPyro stores a factor like an observed site whose observed value is empty."""
+    observed = fit["observed_data"].variables
+    return [name for name in candidates if name in observed and observed[name].size == 0]
+
+
+def is_scalar(array: xr.DataArray) -> bool:
+    return set(array.dims) <= set(SAMPLE_DIMS) if "draw" in array.dims else array.ndim <= 1
+
+
+def choose(
+    scalar: Mapping[str, bool],
+    factors: Collection[str],
+    observed: Collection[object],
+    wanted: Sequence[str],
+    combine: str | None,
+) -> list[str]:
+    """The variables to score. `scalar` says of each candidate whether it has a single cell."""
+    unknown = [name for name in wanted if name not in scalar]
+    if unknown or len(set(wanted)) < len(wanted):
+        raise ValueError(
+            f"var_name must name each variable once, from {listing(scalar, 20)}; "
+            f"got {listing(wanted)}."
+        )
+    names = list(wanted) or [name for name in scalar if name not in factors]
+    if not names:
+        raise ValueError(
+            "Nothing is observed"
+            + (
+                f", and {listing(factors)} could be prior or likelihood. Name the likelihood, "
+                f"as in var_name={next(iter(factors))!r}."
+                if factors
+                else " in this model. Give it its data (observed= in PyMC, obs= in NumPyro)."
+            )
+        )
+    if len(names) > 1 and combine is None:
+        raise ValueError(
+            f"There are several log-likelihood variables: {listing(names, 20)}. Score one with "
+            f"var_name={names[0]!r}; or all with combine='concat' if they are different "
+            "observations, or combine='sum' if they are outcomes of the same units."
+        )
+    suspects = [name for name in names if scalar[name] and name not in observed]
+    if not wanted and suspects and not all(scalar[name] for name in names):
+        data = [name for name in names if name not in suspects] or names
+        raise ValueError(
+            f"{listing(suspects)} has one value per draw and no observed value, so it may be a "
+            f"factor rather than data. Name the variables that are data: var_name={data!r}."
+        )
+    return names
+
+
+def refuse_unassigned(names: list[str], factors: Sequence[str], wanted: Sequence[str]) -> None:
+    """Where the split between prior and likelihood matters, a factor's side must be stated."""
+    if factors and not wanted:
+        raise ValueError(
+            f"{listing(factors)} could belong to the prior or to the likelihood, and the answer "
+            f"depends on it. Name the likelihood: var_name={names!r} makes it prior; "
+            f"var_name={[*names, *factors]!r}, combine='concat' makes it likelihood."
+        )

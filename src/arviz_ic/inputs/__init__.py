@@ -1,1 +1,0 @@
-"""From whatever the user has to validated, labelled observations."""

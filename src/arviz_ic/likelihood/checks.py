@@ -1,0 +1,109 @@
+"""Checks that a model is the one that made a fit."""
+
+import numpy as np
+
+from arviz_ic.data.draws import Draws
+from arviz_ic.data.fit import Fit
+from arviz_ic.data.layout import Layout, match
+from arviz_ic.data.statistics import log_density
+from arviz_ic.errors import listing
+from arviz_ic.kernels import Array
+from arviz_ic.likelihood.computed import CHECKS, Fitted
+from arviz_ic.models.constraints import discrete, recoverable
+from arviz_ic.models.protocol import Model, take
+
+OTHER_MODEL = (
+    "Pass the model that made this fit, with the data that it had then (undo any pm.set_data)"
+)
+
+
+def reproduce(fitted: Fitted, variables: list[Draws]) -> list[tuple[str, Array]]:
+    """Find each stored variable among the model's terms: the term's name, and its cell numbers."""
+    terms = fitted.at_checks.terms
+    links = []
+    for variable in variables:
+        stored = _at_checks(fitted, variable)
+        fault = f"has no term of its shape, {variable.cells.shape}"
+        for name in [variable.name] if variable.name in terms else terms:
+            cells = match(Layout.of(fitted.model.labelled(name, terms[name][0])), variable.cells)
+            if cells is not None:
+                fault = _difference(terms[name].reshape(CHECKS, -1)[:, cells.ravel()], stored)
+                if not fault:
+                    links.append((name, cells.ravel()))
+                    break
+        else:
+            raise ValueError(
+                f"The model does not reproduce the stored log-likelihood {variable.name!r}: it "
+                f"{fault}. {OTHER_MODEL}. If the stored values are at fault, remove them from "
+                "the fit and they will be computed."
+            )
+    return links
+
+
+def _at_checks(fitted: Fitted, variable: Draws) -> Array:
+    """A stored variable at the draws that are checked, shaped (draw, cell)."""
+    places = zip(*np.unravel_index(fitted.checks, fitted.samples.shape), strict=True)
+    return np.array([variable.draw(*place).ravel() for place in places], float)
+
+
+def _difference(ours: Array, stored: Array) -> str:
+    # Loose enough for float32 and for Stan's rounded output. Small errors must not add up.
+    known = np.isfinite(stored) & (stored != 0)
+    size = np.abs(stored, where=known, out=np.zeros_like(stored))
+    error = np.subtract(ours, stored, where=known, out=np.zeros_like(stored))
+    each = (np.abs(error) <= 2e-3 + 1e-4 * size).all()
+    if each and (np.abs(error.sum(axis=1)) <= 0.05 + 1e-6 * size.sum(axis=1)).all():
+        return ""
+    return f"differs by up to {np.abs(error).max():.2g}"
+
+
+def check_data(model: Model, fit: Fit) -> None:
+    """With no stored log-likelihood to reproduce, the model must at least hold the fit's data."""
+    stored = {**fit["constant_data"].data_vars, **fit["observed_data"].data_vars}
+    changed = [
+        name
+        for name, values in model.data().items()
+        if name in stored and stored[name].size and not _same(values, stored[name].values)
+    ]
+    if changed:
+        raise ValueError(f"The model's {listing(changed)} differs from the fit's. {OTHER_MODEL}.")
+
+
+def _same(ours: Array, stored: Array, slack: float = 0.0) -> bool:
+    if ours.dtype.kind not in "biuf" or stored.dtype.kind not in "biuf":
+        return True
+    return ours.size == stored.size and np.allclose(
+        ours.ravel(), stored.ravel(), rtol=1e-6, atol=slack, equal_nan=True
+    )
+
+
+def check_deterministics(fitted: Fitted, fit: Fit) -> bool:
+    """Stored deterministics show up changed predictors. Says whether there were any to check."""
+    ours = fitted.model.deterministics(take(fitted.draws, fitted.checks))
+    names = [name for name in ours if name in fit["posterior"].data_vars]
+    for name in names:
+        stored = _at_checks(fitted, Draws.of(fit["posterior"][name]))
+        if not _same(ours[name], stored, 1e-3 * np.nanmax(np.abs(stored), initial=0)):
+            raise ValueError(f"The model's {name!r} differs from the fit's. {OTHER_MODEL}.")
+    return bool(names)
+
+
+def check_prior(fitted: Fitted, fit: Fit) -> bool:
+    """The sampler's log density shows up other priors too. Says whether it could be checked."""
+    stored, ours = log_density(fit, fitted.samples), fitted.at_checks.density
+    # In a compound step, the log density is noted before the other steps have moved.
+    compound = {"accept", "nstep_in", "p_jump"} & set(fit["sample_stats"].data_vars)
+    if stored is None or ours is None or stored.ndim > 2 or compound or discrete(fitted.draws):
+        return False
+    usable = recoverable(fitted.draws, fitted.checks)
+    if usable.sum() < 2:
+        return False
+    stored, ours = stored.ravel()[fitted.checks][usable].astype(float), ours[usable]
+    gap = min(np.ptp(ours - stored), np.ptp(ours + stored))
+    if not gap <= 0.01 + 2e-5 * np.abs(stored).max():
+        raise ValueError(
+            f"The model's log density differs from the sampler's by {gap:.2g} between draws, so "
+            f"its priors or data are not the fit's. {OTHER_MODEL}. To go on regardless, drop "
+            "the log density from the fit's sample_stats."
+        )
+    return True

@@ -1,0 +1,1 @@
+"""The numerical methods that criteria share. None of them builds a result."""

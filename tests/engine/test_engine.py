@@ -1,0 +1,199 @@
+"""Every route to the kernels gives the in-memory answer, within its memory."""
+
+import errno
+import io
+import os
+import shutil
+import tempfile
+import tracemalloc
+from unittest import mock
+
+import numpy as np
+import pytest
+import xarray as xr
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import arviz_ic as azic
+from arviz_ic.engine import blocks, graph, running, spill
+from arviz_ic.likelihood import computed
+from tests.known import Gaussian, log_likelihood, make_fit, without
+from tests.studies import cluster
+
+S = ("chain", "draw")
+LL = log_likelihood(30, 4, draws=100)
+LL[:, :, 5, 2:], LL[:, :, 7] = np.nan, 0
+ARRAY = xr.DataArray(LL, {"site": ("i", np.arange(30) % 7)}, (*S, "i", "j"), "y")
+CHOICES = [{}, {"sum_dims": "j"}, {"group_by": "site"}]
+CHUNKS = [(1, 1, 30, 4), (4, 100, 3, 4), (1, 33, 7, 3)]
+
+
+@pytest.fixture
+def small_budgets():
+    with (
+        mock.patch.multiple(blocks, BLOCK=2000, PANEL=5000, LARGEST_PANEL=10_000),
+        mock.patch.multiple(spill, TILE=500, IN_MEMORY=1000),
+        mock.patch.multiple(graph, PANEL=3000),
+        mock.patch.multiple(computed, BATCH=3000),
+    ):
+        yield
+
+
+def assert_same(data, array=ARRAY):
+    for choice in CHOICES:
+        for call in (azic.waic, azic.dic):
+            xr.testing.assert_allclose(
+                call(data, **choice), call(array, **choice), rtol=1e-9, atol=1e-9
+            )
+
+
+@pytest.mark.parametrize("chunks", CHUNKS)
+def test_files_and_dask(chunks, tmp_path, small_budgets):
+    ARRAY.to_netcdf(tmp_path / "a.nc", encoding={"y": {"zlib": True, "chunksizes": chunks}})
+    ARRAY.to_dataset().to_zarr(tmp_path / "a.zarr", encoding={"y": {"chunks": chunks}})
+    assert_same(tmp_path / "a.nc")
+    assert_same(tmp_path / "a.zarr")
+    assert_same(ARRAY.chunk(dict(zip(ARRAY.dims, chunks, strict=True))))
+
+
+def test_lazy_views_stay_lazy(tmp_path, small_budgets):
+    turned = ARRAY.transpose("j", "draw", "i", "chain")
+    turned.to_netcdf(tmp_path / "a.nc")
+    with xr.open_dataarray(tmp_path / "a.nc") as lazy:
+        for view in ({}, {"draw": slice(10, None, 2)}, {"chain": 1}):
+            assert_same(lazy.isel(view), turned.isel(view))
+        assert not lazy.variable._in_memory
+
+
+def test_lazy_beside_dask_and_in_memory(tmp_path):
+    ARRAY.to_netcdf(tmp_path / "a.nc")
+    expected = azic.waic(xr.Dataset(dict.fromkeys("yzw", ARRAY)), combine="sum")
+    with xr.open_dataset(tmp_path / "a.nc") as lazy:
+        result = azic.waic(lazy.assign(z=ARRAY.chunk(i=9), w=ARRAY), combine="sum")
+    xr.testing.assert_allclose(result, expected)
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_bad_values_are_located_on_every_route(choice, tmp_path, small_budgets):
+    bad = ARRAY.copy()
+    bad[3, 40:45, 20, 1] = np.nan
+    bad.to_netcdf(tmp_path / "a.nc", encoding={"y": {"chunksizes": CHUNKS[0]}})
+    for data in (bad, tmp_path / "a.nc", bad.chunk(draw=30)):
+        with pytest.raises(ValueError, match=r"5 value.*\(i, j\) = 20, 1\."):
+            azic.waic(data, **choice)
+
+
+def test_a_computed_log_likelihood_is_evaluated_once(small_budgets):
+    case, calls = Gaussian.regression(), []
+
+    def model(point):
+        calls.append(1)
+        return {"a": case.function(point)[:60], "b": case.function(point)[60:]}
+
+    fit = case.fit(draws=100)
+    result = without(fit, "log_likelihood").dic(model, penalty="variance", combine="concat")
+    assert result.elpd_i.values == pytest.approx(fit.dic().elpd_i.values)
+    assert 400 < len(calls) < 410
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_temporary_files_go_on_error(error, tmp_path, small_budgets, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    case, calls = Gaussian.regression(), []
+
+    def model(point):
+        calls.append(1)
+        if len(calls) > 300:
+            raise error
+        return case.function(point)
+
+    with (
+        mock.patch.object(
+            spill.Spill, "write", autospec=True, side_effect=spill.Spill.write
+        ) as write,
+        pytest.raises(error),
+    ):
+        without(case.fit(), "log_likelihood").waic(model)
+    assert write.call_args.args[0].file.closed and not os.listdir(tmp_path)
+
+
+def test_full_temporary_disk(small_budgets):
+    full = OSError(errno.ENOSPC, "No space left on device")
+    for failure in (
+        mock.patch.object(shutil, "disk_usage", return_value=mock.Mock(free=10)),
+        mock.patch.object(tempfile.SpooledTemporaryFile, "write", side_effect=full),
+    ):
+        with failure, pytest.raises(OSError, match=r"temporary space.*TMPDIR"):
+            azic.waic(ARRAY, sum_dims="j")
+
+
+@pytest.mark.parametrize("choice", [{}, {"sum_dims": "j"}])
+@pytest.mark.parametrize(
+    ("draws", "n", "scale"), [(1000, 6000, 1), (1000, 1200, 1e4), (25_000, 50, 1), (100_000, 8, 1)]
+)
+def test_memory_does_not_follow_the_input(choice, draws, n, scale):
+    values = scale * log_likelihood(1, 2, draws=draws)
+    array = xr.DataArray(np.broadcast_to(values, (4, draws, n, 2)), dims=ARRAY.dims)
+    tracemalloc.start()
+    azic.waic(array, threads=8, **choice)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 64e6 + 0.1 * array.nbytes
+
+
+def test_cluster_survives_the_loss_of_a_worker():
+    assert cluster.run(n=6000, memory_limit="1GB", kill=True)["difference"] < 1e-9
+
+
+def test_threads_default_to_the_cpus_allowed():
+    with mock.patch.object(os, "sched_getaffinity", return_value={5}, create=True):
+        assert running.default_threads() == 1
+    for cpus, threads in ((3, 3), (64, 8)):
+        with mock.patch("joblib.cpu_count", return_value=cpus):
+            assert running.default_threads() == threads
+    with pytest.raises(ValueError, match="threads must be"):
+        azic.waic(ARRAY, threads=0)
+
+
+def blas_threads():
+    return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+
+@pytest.mark.parametrize("route", [blocks, spill])
+def test_blas_is_serial_while_blocks_are_worked_on(route, monkeypatch):
+    seen, screen = set(), route.screen
+    monkeypatch.setattr(route, "screen", lambda *a: seen.add(blas_threads()) or screen(*a))
+    with threadpool_limits(2, "blas"):
+        azic.waic(ARRAY, sum_dims="j")
+        assert (seen, blas_threads()) == ({1}, 2)
+
+
+def test_blas_gets_its_threads_back_when_calls_overlap():
+    first, second = running.serial_blas(), running.serial_blas()
+    with threadpool_limits(2, "blas"):
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert blas_threads() == 1
+        second.__exit__(None, None, None)
+        assert blas_threads() == 2
+
+
+@pytest.mark.parametrize("loo", [False, True])
+def test_wide_blocks_with_absent_and_constant_cells(loo):
+    ll = log_likelihood(120, draws=101)
+    ll[..., 3], ll[..., 4] = -0.1, -1e5 + 1e-8 * ll[..., 4]
+    padded = np.concatenate([ll, np.full_like(ll, np.nan), np.zeros_like(ll)], axis=-1)
+    order = np.arange(360).reshape(3, -1).T.ravel()
+    result = azic.waic(padded.take(order, axis=-1), loo=loo)
+    assert result.n_absent == 240
+    expected = (ll - ll[0, 0]).var(axis=(0, 1), ddof=1)
+    assert result.p_i.values[::3] == pytest.approx(expected, rel=1e-9, abs=0)
+    assert result.draw_influence.values == pytest.approx(azic.waic(ll).draw_influence.values)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_on_a_terminal_only(terminal, monkeypatch):
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stderr", stream)
+    monkeypatch.setattr(running, "DELAY", 0)
+    make_fit(log_likelihood=ARRAY.to_dataset()).waic()
+    assert ("Scoring" in stream.getvalue()) == terminal
