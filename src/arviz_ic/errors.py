@@ -3,9 +3,13 @@
 import importlib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
+
+_held_back = ContextVar("held_back", default=False)
 
 
 class ReliabilityWarning(UserWarning):
@@ -14,11 +18,26 @@ class ReliabilityWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Emit a ReliabilityWarning that points at the user's line."""
+    if _held_back.get():
+        return
     package = str(Path(__file__).parent)
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ReliabilityWarning, stacklevel=level)
+
+
+@contextmanager
+def warnings_held_back() -> Iterator[None]:
+    """Silence `warn` in this thread alone, for a caller that reports the doubts itself.
+
+    The filters of the `warnings` module would not do: all threads share them.
+    """
+    token = _held_back.set(True)
+    try:
+        yield
+    finally:
+        _held_back.reset(token)
 
 
 def require(module: str, extra: str) -> ModuleType:

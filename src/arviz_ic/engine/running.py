@@ -45,7 +45,8 @@ def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
     if threads == 1:
         yield from (job() for job in jobs)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         pending: deque[Future[T]] = deque()
         for job in jobs:
             pending.append(pool.submit(job))
@@ -53,13 +54,17 @@ def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)  # after Ctrl-C or an error, start no further job
 
 
 def progress(description: str, total: int | None = None, unit: str = "", show: bool = True) -> Any:
     """A bar for long work, on a terminal or in a notebook only."""
     from tqdm import tqdm
 
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    # Under pythonw sys.stderr is None, and a logger that stands in for it may have no isatty.
+    terminal = hasattr(sys.stderr, "isatty") and not getattr(sys.stderr, "closed", False)
+    watched = terminal and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     return tqdm(
         desc=description,
         total=total,
