@@ -139,7 +139,7 @@ DIFFERENT = {
     "12 and 11": fit(LL[..., :11], Y[:11]),
     "12 and 6": fit(LL[..., :6] * 2, Y[:6] + Y[6:]),  # counts against single trials
     "another order": fit(LL[..., ORDER], Y[ORDER]),
-    "12 and 10": fit(np.where(np.arange(12) < 2, np.nan, LL)),
+    "12 and 10": fit(*(np.where(np.arange(12) < 2, np.nan, x) for x in (LL, Y))),
 }
 
 

@@ -162,7 +162,7 @@ class TestChoosing:
             result = fit.waic(group_by=labels)
             assert_scores(result, sums)
             assert result.elpd_i.values == pytest.approx(plain_waic(sums)[0])
-        assert "marginal" not in result.ic.summary()
+        assert "n = 6, one per group; from y; summed within groups" in result.ic.summary()
         assert fit.wbic(group_by="site", sampled_beta=1 / np.log(6)).beta == 1 / np.log(6)
         for labels, message in (
             ("county", "Choose from"),
@@ -280,22 +280,24 @@ class TestValues:
             y[absent], ll[0, 0, absent] = np.nan, -np.inf
         else:
             ll[..., absent] = filler
-        dims = ("subject", "trial")
+        dims, choice = ("subject", "trial"), {"missing": "drop"} if filler == "observed" else {}
         fit = make_fit(log_likelihood={"y": ((*S, *dims), ll)}, observed_data={"y": (dims, y)})
-        result = fit.waic()
+        result = fit.waic(**choice)
         assert_scores(result, kept)
         assert (np.isnan(result.elpd_i.values) == absent).all() and not result.warning
         assert "10 absent" in result.ic.summary()
-        assert fit.wbic(sampled_beta=0.4).beta == 1 / np.log(10)
-        assert fit.dic().dic == pytest.approx(float(azic.dic(kept).dic))
-        assert_scores(fit.waic(sum_dims="trial"), sums)
+        assert fit.wbic(sampled_beta=0.4, **choice).beta == 1 / np.log(10)
+        assert fit.dic(**choice).dic == pytest.approx(float(azic.dic(kept).dic))
+        assert_scores(fit.waic(sum_dims="trial", **choice), sums)
 
-    def test_data_with_no_log_likelihood_is_flagged(self):
+    def test_data_with_no_log_likelihood_is_refused(self):
         ll = np.where(np.arange(10) < 3, np.nan, LL)  # as when censored cases are forgotten
         fit = make_fit(
             log_likelihood={"y": ((*S, "i"), ll)}, observed_data={"y": ("i", np.arange(10))}
         )
-        assert "censored" in fit.waic().attrs["reasons"]
+        with pytest.raises(ValueError, match=r"3 cells.*censored.*missing='drop'"):
+            fit.waic()
+        assert_scores(fit.waic(missing="drop"), LL[..., 3:])
 
     @pytest.mark.parametrize("options", [{}, {"group_by": [0, 1] * 5}])
     @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -1e300])

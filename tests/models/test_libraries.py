@@ -141,11 +141,11 @@ class TestPyMC:
             pm.Normal("y", mu, observed=Y[:8])
             pm.Potential("rest", pm.logp(pm.Normal.dist(mu), Y[8:]))
         fit = zoo.sample(model, **SMALL)
-        assert (
-            fit.dic(model).n_data_points == 8
-            and "'rest' is not data" in fit.dic(model).attrs["notes"]
-        )
+        assert fit.dic(model, var_name="y").n_data_points == 8
+        assert "'rest' is not data" in fit.dic(model, var_name="y").attrs["left_out"]
         for call in (
+            azic.waic,
+            azic.dic,
             azic.wbic,
             azic.free_energy,
             azic.bpic,

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from arviz_ic.data.layout import Layout, match
+from arviz_ic.data.units import Units
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.observations import Observations
 
@@ -44,10 +45,11 @@ class Scored:
         return cls(n, fingerprint, None, np.ones(n, bool))
 
     @classmethod
-    def of_fit(cls, observations: Observations) -> "Scored":
-        fingerprint = observations.attrs()["fingerprint"].split()
-        layout = observations.layout if observations.layout.sizes else None
-        return cls(observations.n, fingerprint, layout, observations.present)
+    def of_fit(cls, observations: Observations, units: Units) -> "Scored":
+        fingerprint = observations.attrs(units)["fingerprint"].split()
+        return cls(
+            units.n, fingerprint, units.layout if units.layout.sizes else None, units.present
+        )
 
     @cached_property
     def places(self) -> Array:

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,19 +13,11 @@ import xarray as xr
 from arviz_ic.comparison.alignment import Scored, align
 from arviz_ic.comparison.table import tabulate
 from arviz_ic.comparison.weights import METHODS
-from arviz_ic.criteria.bpic import bpic
-from arviz_ic.criteria.dic import dic
-from arviz_ic.criteria.free_energy import free_energy
-from arviz_ic.criteria.loo import loo
-from arviz_ic.criteria.waic import waic
-from arviz_ic.criteria.wbic import wbic
 from arviz_ic.errors import ReliabilityWarning, listing, warn
-from arviz_ic.likelihood.observations import Choice, observe
+from arviz_ic.likelihood.choice import Choice
+from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.results import files
-
-CRITERIA: dict[str, Callable[..., xr.Dataset]] = {
-    criterion.__name__: criterion for criterion in (waic, loo, dic, bpic, wbic, free_energy)
-}
+from arviz_ic.results.criterion import CRITERIA
 
 
 def compare(
@@ -80,7 +72,7 @@ def compare(
     for name, fit in fits.items():
         with _about(name), warnings.catch_warnings():
             warnings.simplefilter("ignore", ReliabilityWarning)  # one warning follows for all
-            results[name] = CRITERIA[ic](fit, models.get(name), **options)
+            results[name] = CRITERIA[ic].function(fit, models.get(name), **options)
     table = tabulate(results, method, check_data)
     if doubtful := [name for name, flag in zip(table.index, table["warning"], strict=True) if flag]:
         warn(f"The score is doubtful for {listing(doubtful)}; table.ic.summary() says why.")
@@ -132,24 +124,12 @@ def _check_early(
     """Refuse different data now rather than after the heavy work."""
     choice = cast(Choice, {k: v for k, v in options.items() if k in Choice.__annotations__})
     scored = {name: Scored.of_result(result) for name, result in results.items()}
-    with ExitStack() as stack:
-        opened = {}
-        for name, fit in fits.items():
-            with _about(name):
-                opened[name] = stack.enter_context(observe(fit, None, choice, tempered=True))
-        # Absent cells are certain only after a scan. A zero in one draw may be a mask or a
-        # sure outcome, so the models pass if they match on either reading.
-        for thorough in (False, True) if opened else ():
-            for name, observations in opened.items():
-                with _about(name):
-                    observations.peek(thorough)
-                scored[name] = Scored.of_fit(observations)
-            try:
-                align(scored, check_data)
-                return
-            except ValueError:
-                if thorough:
-                    raise
+    for name, fit in fits.items():
+        with _about(name), observations_of(fit, None, choice, tempered=True) as observations:
+            if (units := observations.foreseen()) is not None:
+                scored[name] = Scored.of_fit(observations, units)
+    if scored:
+        align(scored, check_data)
 
 
 @contextmanager

@@ -13,15 +13,15 @@ from arviz_ic.comparison.verdicts import data_notes, verdicts
 from arviz_ic.comparison.weights import METHODS, pseudo_bma
 from arviz_ic.kernels import Array
 from arviz_ic.results.builder import lines, provenance
+from arviz_ic.results.criterion import CRITERIA, heading
 from arviz_ic.results.estimate import standard_error
-from arviz_ic.results.names import title, variable_of
 
 Results = Mapping[str, xr.Dataset]
 
 
 def tabulate(results: Results, method: str | None, check_data: bool) -> pd.DataFrame:
     criterion = common_criterion(results)
-    variable = variable_of(criterion)
+    variable = CRITERIA[criterion].variable
     # Ties go by name, so that nothing depends on the order in which the models were given.
     names = sorted(results, key=lambda name: (float(results[name].variables[variable].data), name))
     results = {name: results[name] for name in names}
@@ -87,14 +87,14 @@ def tabulate(results: Results, method: str | None, check_data: bool) -> pd.DataF
 
 def headed(table: pd.DataFrame) -> pd.DataFrame:
     """Name DIC's penalty in the table's corner, where every printout shows it."""
-    table.columns.name = title(table.attrs) if table.attrs["criterion"] == "dic" else None
+    table.columns.name = heading(table.attrs) if table.attrs["criterion"] == "dic" else None
     return table
 
 
 def common_criterion(results: Results) -> str:
     # WBIC's estimators all aim at one number; DIC's penalties do not.
     kinds = {
-        title(r.attrs) if r.attrs["criterion"] == "dic" else r.attrs["criterion"]: name
+        heading(r.attrs) if r.attrs["criterion"] == "dic" else r.attrs["criterion"]: name
         for name, r in results.items()
     }
     if len(kinds) > 1:

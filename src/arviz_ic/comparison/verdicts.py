@@ -8,10 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from arviz_ic.errors import listing
-from arviz_ic.results.names import variable_of
+from arviz_ic.results.criterion import CRITERIA
 
 SMALL_ELPD_DIFF = 4  # below this, dse is unreliable and the gap unimportant (Sivula et al.)
-SMALL_DIFF = {"bpic": 8, "wbic": 1, "free_energy": 1}  # the same gap; a Bayes factor of e
 
 
 def verdicts(table: pd.DataFrame, criterion: str) -> list[str]:
@@ -23,11 +22,12 @@ def verdicts(table: pd.DataFrame, criterion: str) -> list[str]:
         close = gaps < np.fmax(SMALL_ELPD_DIFF, 2 * rest["dse"])
         rule = f"elpd_diff is within {SMALL_ELPD_DIFF} or within twice dse"
     else:
-        score, gaps = table[variable_of(criterion)], rest[f"{criterion}_diff"]
+        score, gaps = table[CRITERIA[criterion].variable], rest[f"{criterion}_diff"]
         close = gaps < np.fmax(
-            SMALL_DIFF[criterion], 2 * np.hypot(rest["mcse"], table["mcse"].iloc[0])
+            CRITERIA[criterion].negligible, 2 * np.hypot(rest["mcse"], table["mcse"].iloc[0])
         )
-        rule = f"the difference is within {SMALL_DIFF[criterion]} or twice its Monte Carlo error"
+        negligible = CRITERIA[criterion].negligible
+        rule = f"the difference is within {negligible:g} or twice its Monte Carlo error"
     said = [f"{best!r} is clearly ahead of the other models."]
     if close.any():
         weights = ", whatever the weights say" if "weight" in table else ""

@@ -7,13 +7,17 @@ import xarray as xr
 
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.checks import check_prior
-from arviz_ic.likelihood.observations import Choice, Observations, observe
+from arviz_ic.likelihood.choice import Choice
+from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.plug_in import averages, refuse_discrete
 from arviz_ic.models.constraints import discrete
 from arviz_ic.models.protocol import Evaluation, summed
 from arviz_ic.models.smooth import SmoothModel
 from arviz_ic.results.builder import build
-from arviz_ic.results.estimate import Estimate, score, total
+from arviz_ic.results.criterion import Criterion
+from arviz_ic.results.crosscheck import loo_doubts, loo_values
+from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo
 
 MOST_PARAMETERS, MOST_SCORES = 2_000, 100_000_000
 # In units of the posterior's spread, a regular mode has curvatures near 1, and a Newton step
@@ -21,7 +25,15 @@ MOST_PARAMETERS, MOST_SCORES = 2_000, 100_000_000
 FLATTEST, LONGEST_STEP = 1e-5, 0.05
 
 
-def bpic(data: Any, model: Any, *, loo: bool = True, **choice: Unpack[Choice]) -> xr.Dataset:
+BPIC = Criterion(
+    name="bpic", variable="bpic", title="BPIC", purpose="Ando's BPIC", needs_model=True
+)
+
+
+@BPIC
+def bpic(
+    data: Any, model: Any = None, *, loo: bool = True, reff: float = 1.0, **choice: Unpack[Choice]
+) -> xr.Dataset:
     """BPIC = mean D + 2 b, which does not assume that the model contains the truth.
 
     Here b = mean(L + log prior) - (L + log prior)(mode) + tr(J^-1 I) + dim / 2. It is
@@ -29,14 +41,14 @@ def bpic(data: Any, model: Any, *, loo: bool = True, **choice: Unpack[Choice]) -
 
     Parameters
     ----------
-    data, loo, **choice
+    data, loo, reff
         As for :func:`waic`.
     model : pymc.Model, bambi.Model or NumPyroModel
         Its library supplies the derivatives.
     """
-    with observe(data, model, choice) as observations:
-        fitted = observations.fitted
-        if fitted is None or not isinstance(fitted.model, SmoothModel):
+    with observations_of(data, model, choice) as observations:
+        bound = observations.likelihood.bound
+        if bound is None or not isinstance(bound.model, SmoothModel):
             raise TypeError(
                 "BPIC needs each observation's derivatives, which only PyMC, Bambi and NumPyro "
                 "models give. Call bpic(fit, model) with one of those, or use waic(), which does "
@@ -44,38 +56,49 @@ def bpic(data: Any, model: Any, *, loo: bool = True, **choice: Unpack[Choice]) -
             )
         observations.require_pointwise("BPIC")
         observations.require_likelihood_named()
-        refuse_discrete(discrete(fitted.draws))
-        check_prior(fitted, observations.fit)
-        dim = fitted.model.unconstrain(averages(fitted, np.mean, [[0]])).size
-        if dim > MOST_PARAMETERS or dim * observations.n > MOST_SCORES:
+        refuse_discrete(discrete(bound.draws))
+        check_prior(bound, observations.fit)
+        dim = bound.model.unconstrain(averages(bound, np.mean, [[0]])).size
+        if dim > MOST_PARAMETERS or dim * observations.candidates.n > MOST_SCORES:
             raise ValueError(
                 f"BPIC takes up to {MOST_PARAMETERS} parameters and {MOST_SCORES:.0e} parameters "
-                f"x observations; this model has {dim} x {observations.n}. Use waic()."
+                f"x observations; this model has {dim} x {observations.candidates.n}. Use waic()."
             )
-        sums = score(observations, loo)
+        scan = scan_of(observations, loo=loo, reff=reff)
 
-        mode = fitted.model.mode(averages(fitted, np.mean, [slice(None)]), fitted.draws)
-        trace = _sandwich_trace(observations, fitted.model, fitted.model.unconstrain(mode)[0])
-        joint = np.concatenate([_log_joint(at) for at in fitted.evaluations(fitted.draws)])
-        b = joint - _log_joint(fitted.model.evaluate(mode)) + trace + dim / 2
-        per_draw = -2 * total(sums) + 2 * b.reshape(fitted.samples.shape)
-        variables = {"p": b.mean(), "deviance_mean": -2 * total(sums).mean(), "n_parameters": dim}
-        parts = (per_draw.mean(), per_draw, per_draw.mean(axis=1), sums["deviation"])
-        return build(observations, sums, Estimate("bpic", "ando2007", *parts, variables))
+        mode = bound.model.mode(averages(bound, np.mean, [slice(None)]), bound.draws)
+        trace = _sandwich_trace(scan, bound.model, bound.model.unconstrain(mode)[0])
+        joint = np.concatenate([_log_joint(at) for at in bound.evaluations(bound.draws)])
+        b = joint - _log_joint(bound.model.evaluate(mode)) + trace + dim / 2
+        per_draw = -2 * scan.moments.total + 2 * b.reshape(bound.samples.shape)
+        variables = {
+            "p": b.mean(),
+            "deviance_mean": -2 * scan.moments.total.mean(),
+            "n_parameters": dim,
+        }
+        estimate = Estimate(
+            estimator="ando2007",
+            value=per_draw.mean(),
+            monte_carlo=MonteCarlo(
+                influence=per_draw, by_chain=per_draw.mean(axis=1), watched=scan.moments.deviation
+            ),
+            findings=Findings(variables=variables),
+        )
+        return build(BPIC, scan, estimate, loo_values(scan), loo_doubts(scan))
 
 
 def _log_joint(at: Evaluation) -> Array:
     return summed(at.terms | at.prior, [*at.terms, *at.prior])
 
 
-def _sandwich_trace(observations: Observations, model: SmoothModel, mode: Array) -> float:
+def _sandwich_trace(scan: Scan, model: SmoothModel, mode: Array) -> float:
     """tr(J^-1 I) for l + log prior / n. At a mode it is the same in every parameterisation."""
-    axes = model.axes(observations.model().draws)
+    axes = model.axes(scan.observations.bound.draws)
     axes = np.diag(axes) if axes.ndim == 1 else axes
-    scores, curvature = np.empty((len(axes), observations.n)), np.empty_like(axes)
+    scores, curvature = np.empty((len(axes), scan.n)), np.empty_like(axes)
     for row, axis in enumerate(axes):
         terms, change = model.directional(mode, axis)
-        scores[row] = observations.select({name: x[None] for name, x in terms.items()})[0]
+        scores[row] = scan.select({name: x[None] for name, x in terms.items()})[0]
         curvature[row] = -axes @ change
     # The gradient vanishes at the mode, so the prior's score is minus the data's.
     scores -= scores.mean(axis=1, keepdims=True)

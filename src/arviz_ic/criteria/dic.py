@@ -1,20 +1,47 @@
 """The deviance information criterion: mean D + p, with one of three penalties p."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Unpack
 
 import xarray as xr
 
-from arviz_ic.kernels import Array, Kernel, Sums
+from arviz_ic.kernels import Array, Kernel
 from arviz_ic.kernels.moments import covariance
-from arviz_ic.likelihood.observations import Choice, Observations, observe
+from arviz_ic.likelihood.choice import Choice
+from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.plug_in import Point, plug_in
 from arviz_ic.results.builder import build
-from arviz_ic.results.crosscheck import cross_check
+from arviz_ic.results.criterion import Criterion
+from arviz_ic.results.crosscheck import cross_check, loo_doubts, loo_values
 from arviz_ic.results.diagnostics import mcse
-from arviz_ic.results.estimate import Estimate, score, total
+from arviz_ic.results.estimate import Estimate, Findings, from_elpd
 
 
+def _heading(attrs: Mapping[Any, Any]) -> str:
+    point = f" at the {attrs['point']} point" if attrs["estimator"] == "plugin" else ""
+    return f"DIC ({attrs['estimator']} penalty{point})"
+
+
+DIC = Criterion(
+    name="dic",
+    variable="dic",
+    title="DIC",
+    purpose="DIC with the variance or the predictive penalty",
+    heading=_heading,
+    alike=("estimator", "point"),
+    meanings={
+        "deviance_mean": "posterior mean of the deviance",
+        "deviance_plugin": "deviance at the plug-in point",
+        "p_plugin": "mean deviance minus the deviance at the plug-in point",
+        "p_variance": "half the posterior variance of the deviance",
+    },
+)
+
+
+@DIC
 def dic(
     data: Any,
     model: Any = None,
@@ -29,7 +56,7 @@ def dic(
 
     Parameters
     ----------
-    data, loo, reff, **choice
+    data, loo, reff
         As for :func:`waic`.
     model : pymc.Model, bambi.Model, NumPyroModel, StanModel or function, optional
         A function takes one parameter point as a Dataset and returns the pointwise log-likelihood.
@@ -47,90 +74,108 @@ def dic(
     >>> round(float(result.dic)), result.attrs["estimator"]
     (62, 'plugin')
     """
-    penalty = penalty or ("variance" if model is None else "plugin")
-    if penalty not in ("plugin", "variance", "predictive"):
+    if penalty not in (None, "plugin", "variance", "predictive"):
         raise ValueError(f"penalty must be 'plugin', 'variance' or 'predictive', not {penalty!r}.")
-    if penalty == "plugin" and model is None:
-        raise ValueError("The plug-in penalty needs the model: call fit.dic(model).")
-    if penalty != "plugin" and not (isinstance(point, str) and point == "mean"):
-        raise ValueError("Only the plug-in penalty has a point: call fit.dic(model, point=...).")
-
-    with observe(data, model, choice) as observations:
+    with observations_of(data, model, choice) as observations:
+        penalty = penalty or ("plugin" if observations.has_model else "variance")
+        if penalty == "plugin" and not observations.has_model:
+            raise ValueError("The plug-in penalty needs the model: call fit.dic(model).")
+        if penalty != "plugin" and not (isinstance(point, str) and point == "mean"):
+            raise ValueError(
+                "Only the plug-in penalty has a point: call fit.dic(model, point=...)."
+            )
         if penalty == "predictive":
             observations.require_pointwise("The predictive penalty")
-        sums = score(observations, loo, reff, ("density",) if penalty == "predictive" else ())
+        scan = scan_of(observations, loo=loo, reff=reff, density=penalty == "predictive")
         if penalty == "plugin":
-            estimate = _plugin(observations, sums, point)
+            estimate = _plugin(scan, point)
         else:
-            estimate = _variance(observations, sums) if penalty == "variance" else _predictive(sums)
-        estimate.variables["deviance_mean"] = -2 * sums["mean_i"].sum()
-        estimate.variables["p_variance"] = 2 * sums["deviation"].var(ddof=1)
-        _judge(estimate, observations, sums)
-        return build(observations, sums, estimate)
+            estimate = _variance(scan) if penalty == "variance" else _predictive(scan)
+        return build(
+            DIC, scan, estimate, loo_values(scan), _judge(scan, estimate), loo_doubts(scan)
+        )
 
 
-def _plugin(observations: Observations, sums: Sums, point: Point) -> Estimate:
+def _plugin(scan: Scan, point: Point) -> Estimate:
     """p = mean D - D(point), after Spiegelhalter et al. (2002)."""
-    at, twice = plug_in(observations, point), 2 * sums["deviation"]
-    p_i = 2 * (at.pointwise - sums["mean_i"])
-    by_chain = 2 * total(sums).mean(axis=1) - at.by_chain
-    estimate = _estimate("plugin", sums, p_i, twice - at.influence, by_chain)
-    estimate.mcse = 2 * mcse(twice) * at.error_ratio(twice)
-    estimate.variables |= {"deviance_plugin": -2 * at.pointwise.sum(), "p_plugin": p_i.sum()}
-    estimate.attrs["point"], estimate.notes = at.name, at.notes
-    return estimate
+    at, twice = plug_in(scan, point), 2 * scan.moments.deviation
+    p_i = 2 * (at.pointwise - scan.moments.mean)
+    by_chain = 2 * scan.moments.total.mean(axis=1) - at.by_chain
+    error = mcse(twice) * at.error_ratio(twice)
+    estimate = _estimate("plugin", scan, p_i, twice - at.influence, by_chain, error)
+    at_point = Findings(
+        variables={"deviance_plugin": -2 * at.pointwise.sum(), "p_plugin": p_i.sum()},
+        attrs={"point": at.name},
+        notes=at.notes,
+    )
+    return replace(estimate, findings=estimate.findings | at_point)
 
 
-def _variance(observations: Observations, sums: Sums) -> Estimate:
+def _variance(scan: Scan) -> Estimate:
     """p = var D / 2, after Gelman et al. (2014); pointwise, 2 cov(l, L)."""
-    deviation = sums["deviation"]
-    p_i = 2 * observations.scan(Kernel(partial(covariance, trace=deviation)))["cov_i"]
-    by_chain = total(sums).mean(axis=1) - deviation.var(axis=1, ddof=int(deviation.shape[1] > 1))
-    return _estimate("variance", sums, p_i, deviation - deviation**2, by_chain)
+    deviation = scan.moments.deviation
+    p_i = 2 * scan.again(Kernel(partial(covariance, trace=deviation))).values
+    within = deviation.var(axis=1, ddof=int(deviation.shape[1] > 1))
+    by_chain = scan.moments.total.mean(axis=1) - within
+    return _estimate("variance", scan, p_i, deviation - deviation**2, by_chain)
 
 
-def _predictive(sums: Sums) -> Estimate:
+def _predictive(scan: Scan) -> Estimate:
     """p = 2 (lppd - mean L), the DIC3 of Celeux et al. (2006)."""
-    p_i = 2 * (sums["lppd_i"] - sums["mean_i"])
-    by_chain = 2 * total(sums).mean(axis=1) - sums["chain_lppd"]
-    return _estimate("predictive", sums, p_i, 2 * sums["deviation"] - sums["density"], by_chain)
+    moments, densities = scan.moments, scan.densities
+    assert densities.relative is not None
+    p_i = 2 * (densities.lppd - moments.mean)
+    by_chain = 2 * moments.total.mean(axis=1) - densities.chain_lppd
+    return _estimate("predictive", scan, p_i, 2 * moments.deviation - densities.relative, by_chain)
 
 
-def _estimate(penalty: str, sums: Sums, p_i: Array, influence: Array, by_chain: Array) -> Estimate:
-    elpd_i = sums["mean_i"] - p_i / 2
-    return Estimate.from_elpd(
-        "dic", penalty, sums, elpd_i=elpd_i, p_i=p_i, influence=influence, by_chain=by_chain
+def _estimate(
+    penalty: str,
+    scan: Scan,
+    p_i: Array,
+    influence: Array,
+    by_chain: Array,
+    error: float | None = None,
+) -> Estimate:
+    elpd_i = scan.moments.mean - p_i / 2
+    return from_elpd(
+        penalty, scan, elpd_i=elpd_i, p_i=p_i, influence=influence, by_chain=by_chain, error=error
     )
 
 
-def _judge(estimate: Estimate, observations: Observations, sums: Sums) -> None:
-    p, p_variance = estimate.variables["p"], estimate.variables["p_variance"]
+def _judge(scan: Scan, estimate: Estimate) -> Findings:
+    p, p_variance = estimate.findings.variables["p"], 2 * scan.moments.deviation.var(ddof=1)
+    variables = {"deviance_mean": -2 * scan.moments.mean.sum(), "p_variance": p_variance}
+    reasons = []
     if estimate.estimator == "plugin" and p < 0:
-        estimate.reasons.append(
+        reasons.append(
             f"The plug-in penalty is negative ({p:.2g}), so the point fits worse than a typical "
             "draw. The usual causes are several modes (label switching), a skewed or "
             "ill-identified posterior, or a prior in conflict with the data. Try "
             "point='median' or penalty='predictive', or use waic()."
         )
     elif estimate.estimator == "plugin" and abs(p_variance - p) > _slack(p):
-        estimate.reasons.append(
+        reasons.append(
             f"The plug-in penalty ({p:.1f}) and the variance penalty ({p_variance:.1f}) are far "
             "apart, so the priors are informative or the posterior is far from normal. DIC then "
             "depends on the penalty and the parameterisation; prefer waic() or azic.loo(fit)."
         )
-    if "elpd_loo_i" not in sums:
-        return
-    p_loo = max((sums["lppd_i"] - sums["elpd_loo_i"]).sum(), 0)
+    if scan.psis is None:
+        return Findings(variables=variables, reasons=reasons)
+    p_loo = max((scan.densities.lppd - scan.psis.elpd).sum(), 0)
     if estimate.estimator == "variance" and p - p_loo > _slack(p_loo):
-        estimate.reasons.append(
+        reasons.append(
             f"The variance penalty ({p:.1f}) is well above LOO's ({p_loo:.1f}); it overshoots "
             "under informative priors. For Spiegelhalter's penalty, call fit.dic(model)."
         )
     # DIC scores the fit at a point and LOO the whole posterior, so they differ by design,
     # and by more the more parameters there are.
-    error = mcse(estimate.influence) if estimate.mcse is None else estimate.mcse
+    monte_carlo = estimate.monte_carlo
+    error = mcse(monte_carlo.influence) if monte_carlo.error is None else monte_carlo.error
     tolerance = max(4, p_loo / 5) + (2 * error if error > 0 else 0)
-    cross_check(estimate, observations, sums, tolerance, "Prefer waic() or azic.loo(fit).")
+    elpd_i, advice = estimate.findings.pointwise["elpd_i"], "Prefer waic() or azic.loo(fit)."
+    verdict = cross_check(DIC, scan, elpd_i, tolerance, advice)
+    return Findings(variables=variables, reasons=reasons) | verdict
 
 
 def _slack(p: float) -> float:

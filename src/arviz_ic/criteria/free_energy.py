@@ -11,21 +11,43 @@ from scipy import special, stats
 
 from arviz_ic.criteria.wbic import observation_count, tempered_mean
 from arviz_ic.errors import listing
-from arviz_ic.likelihood.observations import Choice, observe
+from arviz_ic.likelihood.choice import Choice
+from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.methods.ladder import Rung, descend, refine, stone_errors
 from arviz_ic.methods.tempering import Seed, Tempering
 from arviz_ic.results.builder import build
+from arviz_ic.results.criterion import NATS, Criterion
+from arviz_ic.results.crosscheck import loo_doubts, loo_values
 from arviz_ic.results.diagnostics import mcse, r_hat
-from arviz_ic.results.estimate import Estimate, score
+from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo, OwnChains
 
 RUNG_R_HAT = 1.1  # among dozens of short runs, some exceed 1.01 by chance
 
+FREE_ENERGY = Criterion(
+    name="free_energy",
+    variable="free_energy",
+    title="Free energy",
+    purpose="minus the log marginal likelihood",
+    scale=NATS,
+    heading=lambda attrs: f"Free energy ({attrs['estimator']})",
+    negligible=1.0,
+    needs_model=True,
+    meanings={
+        "rung_beta": "inverse temperature of each rung of the ladder",
+        "rung_mean": "mean of minus the log-likelihood at each rung",
+        "rung_draws": "draws per chain at each rung, in the order of draw_influence",
+    },
+)
 
+
+@FREE_ENERGY
 def free_energy(
     data: Any,
-    model: Any,
+    model: Any = None,
     *,
     loo: bool = True,
+    reff: float = 1.0,
     n_obs: int | None = None,
     target_mcse: float = 0.25,
     random_seed: Seed = None,
@@ -36,7 +58,7 @@ def free_energy(
 
     Parameters
     ----------
-    data, model, loo, n_obs, random_seed, **choice
+    data, model, loo, reff, n_obs, random_seed
         As for :func:`wbic`. Every prior must be proper.
     target_mcse : float
         Draw until the Monte Carlo error is at most this many nats.
@@ -45,37 +67,40 @@ def free_energy(
     """
     if not target_mcse > 0:
         raise ValueError(f"target_mcse must be a positive number of nats, not {target_mcse!r}.")
-    with observe(data, model, choice) as observations:
-        adapter = observations.model().model
+    with observations_of(data, model, choice) as observations:
+        adapter = observations.bound.model
         observations.require_likelihood_named()
-        if adapter.improper and not observations.factors:  # a factor may be their real prior
+        if (
+            adapter.improper and not observations.likelihood.unassigned
+        ):  # a factor may be their real prior
             raise ValueError(
                 f"{listing(adapter.improper)} has an improper prior, so the marginal likelihood "
                 "is undefined. Give it a proper prior and fit again."
             )
-        tempering = Tempering.of(observations, random_seed, sample_kwargs, draws=200)
-        sums = score(observations, loo)
-        n = observations.n if n_obs is None else observation_count(observations, n_obs)
+        scan = scan_of(observations, loo=loo, reff=reff)
+        tempering = Tempering.of(scan, random_seed, sample_kwargs, draws=200)
+        n = scan.n if n_obs is None else observation_count(scan, n_obs)
         beta = 1 / math.log(n) if n >= 3 else None
         with tempering.progress():
             rungs = descend(tempering, beta)
             refine(tempering, rungs, target_mcse)
 
-        estimate = _stepping_stones(rungs)
-        estimate.reasons += _doubts(rungs, target_mcse)
+        notes = []
         if rough := [rung.beta for rung in rungs if rung.diverging.any()]:
-            estimate.notes.append(
+            notes.append(
                 f"The divergences are at beta up to {max(rough):.2g}. Near the prior, a log link "
                 "or a bound makes a wall that the chains bounce off, which is mostly harmless."
             )
         dim = np.asarray(rungs[-1].position.variance).size
-        estimate.variables |= {"n_data_points": n, "n_parameters": dim}
+        variables: dict[str, Any] = {"n_data_points": n, "n_parameters": dim}
         for rung in rungs:
             if rung.beta == beta:
                 beside = tempered_mean("tempered", rung.L, rung.beta)
-                estimate.variables |= {"wbic": beside.value, "wbic_mcse": mcse(beside.influence)}
-                estimate.variables |= beside.variables
-        return build(observations, sums, estimate)
+                variables |= {"wbic": beside.value, "wbic_mcse": mcse(beside.monte_carlo.influence)}
+                variables |= beside.findings.variables
+        found = Findings(variables=variables, reasons=_doubts(rungs, target_mcse), notes=notes)
+        estimate = _stepping_stones(rungs)
+        return build(FREE_ENERGY, scan, estimate, found, loo_values(scan), loo_doubts(scan))
 
 
 def _stepping_stones(rungs: list[Rung]) -> Estimate:
@@ -96,14 +121,19 @@ def _stepping_stones(rungs: list[Rung]) -> Estimate:
         "rung_mean": np.array([-rung.L.mean() for rung in rungs]),
         "rung_draws": draws,
     }
-    parts = (value, np.hstack(influence), np.asarray(by_chain), ranks, path)
+    diverging = np.hstack([rung.diverging for rung in rungs])
     return Estimate(
-        "free_energy",
-        "stepping stones",
-        *parts,
-        mcse=float(np.linalg.norm(stone_errors(rungs))),
-        stationary=False,
-        diverging=np.hstack([rung.diverging for rung in rungs]),
+        estimator="stepping stones",
+        value=value,
+        monte_carlo=MonteCarlo(
+            influence=np.hstack(influence),
+            by_chain=np.asarray(by_chain),
+            watched=ranks,
+            error=float(np.linalg.norm(stone_errors(rungs))),
+            stationary=False,
+            chains=OwnChains(name="The tempered chains", diverging=diverging),
+        ),
+        findings=Findings(variables={name: ("rung", x) for name, x in path.items()}),
     )
 
 

@@ -4,11 +4,20 @@ from typing import Any, Unpack
 
 import xarray as xr
 
-from arviz_ic.likelihood.observations import Choice, observe
+from arviz_ic.likelihood.choice import Choice
+from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.results.builder import build
-from arviz_ic.results.estimate import Estimate, score
+from arviz_ic.results.criterion import Criterion
+from arviz_ic.results.crosscheck import loo_doubts, loo_values
+from arviz_ic.results.estimate import from_elpd
+
+LOO = Criterion(
+    name="loo", variable="looic", title="LOOIC", purpose="PSIS-LOO", heading=lambda _: "PSIS-LOO"
+)
 
 
+@LOO
 def loo(data: Any, model: Any = None, *, reff: float = 1.0, **choice: Unpack[Choice]) -> xr.Dataset:
     """PSIS-LOO alone. The arguments are those of :func:`waic`.
 
@@ -18,16 +27,17 @@ def loo(data: Any, model: Any = None, *, reff: float = 1.0, **choice: Unpack[Cho
     >>> round(float(result.elpd)), result.pareto_k.dims
     (-31, ('school',))
     """
-    with observe(data, model, choice) as observations:
+    with observations_of(data, model, choice) as observations:
         observations.require_pointwise("PSIS-LOO")
-        sums = score(observations, True, reff)
-        estimate = Estimate.from_elpd(
-            "loo",
+        scan = scan_of(observations, loo=True, reff=reff)
+        psis = scan.psis
+        assert psis is not None
+        estimate = from_elpd(
             "psis",
-            sums,
-            elpd_i=sums["elpd_loo_i"],
-            p_i=sums["lppd_i"] - sums["elpd_loo_i"],
-            influence=-observations.samples.size * sums["weight"],
-            by_chain=sums["chain_loo"],
+            scan,
+            elpd_i=psis.elpd,
+            p_i=scan.densities.lppd - psis.elpd,
+            influence=-observations.samples.size * psis.weight,
+            by_chain=psis.chain_elpd,
         )
-        return build(observations, sums, estimate)
+        return build(LOO, scan, estimate, loo_values(scan), loo_doubts(scan))

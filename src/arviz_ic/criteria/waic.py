@@ -4,15 +4,24 @@ from typing import Any, Unpack
 
 import xarray as xr
 
-from arviz_ic.likelihood.observations import Choice, observe
+from arviz_ic.kernels import Array
+from arviz_ic.likelihood.choice import Choice
+from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.results.builder import build
-from arviz_ic.results.crosscheck import cross_check, worst
-from arviz_ic.results.estimate import Estimate, score
+from arviz_ic.results.criterion import Criterion
+from arviz_ic.results.crosscheck import cross_check, loo_doubts, loo_values
+from arviz_ic.results.estimate import Findings, from_elpd
 
 SMALLEST_TOLERANCE = 1.0  # for |waic - looic|; the benchmarks test it against exact LOO
 LARGE_PENALTY = 0.4  # Vehtari, Gelman and Gabry (2017)
 
+WAIC = Criterion(
+    name="waic", variable="waic", title="WAIC", purpose="WAIC, cross-checked by PSIS-LOO"
+)
 
+
+@WAIC
 def waic(
     data: Any, model: Any = None, *, loo: bool = True, reff: float = 1.0, **choice: Unpack[Choice]
 ) -> xr.Dataset:
@@ -27,8 +36,6 @@ def waic(
         False skips the cross-check. Any ``p_i`` above 0.4 then raises the warning.
     reff : float
         Relative efficiency of the draws, which sets the length of the Pareto tail.
-    **choice
-        The choice of observations; see :class:`Choice`.
 
     Examples
     --------
@@ -36,29 +43,30 @@ def waic(
     >>> round(float(result.waic)), result.attrs["cross_check"]
     (61, 'agrees')
     """
-    with observe(data, model, choice) as observations:
+    with observations_of(data, model, choice) as observations:
         observations.require_pointwise("WAIC")
-        sums = score(observations, loo, reff, traces=("density", "square"))
-        estimate = Estimate.from_elpd(
-            "waic",
+        scan = scan_of(observations, loo=loo, reff=reff, squares=True, density=True)
+        moments, densities = scan.moments, scan.densities
+        assert densities.relative is not None and moments.squares is not None
+        elpd_i = densities.lppd - moments.variance
+        estimate = from_elpd(
             "variance",
-            sums,
-            elpd_i=sums["lppd_i"] - sums["var_i"],
-            p_i=sums["var_i"],
-            influence=sums["density"] - sums["square"],
-            by_chain=sums["chain_lppd"] - sums["chain_var"],
+            scan,
+            elpd_i=elpd_i,
+            p_i=moments.variance,
+            influence=densities.relative - moments.squares,
+            by_chain=densities.chain_lppd - moments.chain_variance,
         )
-        if loo:
-            advice = "Do not report WAIC: use azic.loo(fit), or refit if PSIS-LOO is unsure too."
-            # Smoothing alone moves looic by about p / 200.
-            tolerance = SMALLEST_TOLERANCE + sums["var_i"].sum() / 200
-            cross_check(estimate, observations, sums, tolerance, advice)
-        if (large := sums["var_i"] > LARGE_PENALTY).any():
-            finding = (
-                f"p_i is above {LARGE_PENALTY} for {worst(observations, sums['var_i'], large)}."
-            )
-            if loo:
-                estimate.notes.append(finding)
-            else:
-                estimate.reasons.append(f"{finding} Check WAIC against PSIS-LOO with loo=True.")
-        return build(observations, sums, estimate)
+        return build(WAIC, scan, estimate, loo_values(scan), _judge(scan, elpd_i), loo_doubts(scan))
+
+
+def _judge(scan: Scan, elpd_i: Array) -> Findings:
+    p_i = scan.moments.variance
+    large = []
+    if (p_i > LARGE_PENALTY).any():
+        large = [f"p_i is above {LARGE_PENALTY} for {scan.units.worst(p_i, p_i > LARGE_PENALTY)}."]
+    if scan.psis is None:
+        return Findings(reasons=[f"{x} Check WAIC against PSIS-LOO with loo=True." for x in large])
+    advice = "Do not report WAIC: use azic.loo(fit), or refit if PSIS-LOO is unsure too."
+    tolerance = SMALLEST_TOLERANCE + p_i.sum() / 200  # smoothing alone moves looic by about p / 200
+    return cross_check(WAIC, scan, elpd_i, tolerance, advice) | Findings(notes=large)

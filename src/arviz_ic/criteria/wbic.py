@@ -2,28 +2,51 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
 
-from arviz_ic.kernels import Array, Sums
-from arviz_ic.likelihood.observations import Choice, Observations, observe
+from arviz_ic.kernels import Array
+from arviz_ic.likelihood.choice import Choice
+from arviz_ic.likelihood.observations import Observations, observations_of
+from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.extrapolation import extrapolation_bound, reweighting
 from arviz_ic.methods.tempering import TERMS, Seed, Tempering
 from arviz_ic.results.builder import build
+from arviz_ic.results.criterion import NATS, Criterion
+from arviz_ic.results.crosscheck import loo_doubts, loo_values
 from arviz_ic.results.diagnostics import mcse
-from arviz_ic.results.estimate import Estimate, score, total
+from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo, OwnChains
 
 LARGEST_BOUND = 2.0  # nats
 
+WBIC = Criterion(
+    name="wbic",
+    variable="wbic",
+    title="WBIC",
+    purpose="WBIC, where the draws allow it",
+    scale=NATS,
+    heading=lambda attrs: f"WBIC ({attrs['estimator']})",
+    negligible=1.0,
+    meanings={
+        "beta": "WBIC's inverse temperature, 1 / log n",
+        "learning_coefficient": "beta squared times the tempered variance of the log-likelihood",
+        "learning_coefficient_mcse": "Monte Carlo error of the learning coefficient",
+        "wbic_bound": "bound on the error of extrapolating WBIC from ordinary draws, in nats",
+    },
+)
 
+
+@WBIC
 def wbic(
     data: Any,
     model: Any = None,
     *,
     loo: bool = True,
+    reff: float = 1.0,
     sampled_beta: float | None = None,
     n_obs: int | None = None,
     random_seed: Seed = None,
@@ -38,7 +61,7 @@ def wbic(
 
     Parameters
     ----------
-    data, **choice
+    data, reff
         As for :func:`waic`. If the model has a Potential or factor, ``var_name`` must name the
         likelihood; everything else is prior.
     model : pymc.Model, bambi.Model, NumPyroModel or StanModel, optional
@@ -61,33 +84,30 @@ def wbic(
     >>> round(float(result.wbic)), round(float(result.learning_coefficient), 1)
     (140, 0.5)
     """
-    if model is None and sample_kwargs:
-        raise ValueError("sample_kwargs needs a model to sample: call fit.wbic(model, ...).")
-    with observe(data, model, choice, tempered=True) as observations:
+    rng = np.random.default_rng(random_seed)
+    with observations_of(data, model, choice, tempered=True) as observations:
+        if sample_kwargs and not observations.has_model:
+            raise ValueError("sample_kwargs needs a model to sample: call fit.wbic(model, ...).")
         observations.require_likelihood_named()
         drawn_at = _drawn_at(observations, sampled_beta)
-        tempering = model is not None and Tempering.of(observations, random_seed, sample_kwargs)
-        sums = score(observations, loo and drawn_at == 1)
-        n = observation_count(observations, n_obs)
+        scan = scan_of(observations, loo=loo and drawn_at == 1, reff=reff)
+        n = observation_count(scan, n_obs)
         beta = 1 / math.log(n)
-        if tempering:
-            run = tempering.sample(beta)
-            estimate = tempered_mean("tempered", run.total, beta)
-            estimate.diverging = run.diverging
-            estimate.variables["n_parameters"] = run.unconstrained.shape[-1]
+        if observations.has_model:
+            estimate = _from_model(Tempering.of(scan, rng, sample_kwargs), beta)
         else:
-            estimate = _from_draws(observations, sums, drawn_at, beta)
-        estimate.variables["n_data_points"] = n
-        return build(observations, sums, estimate)
+            estimate = _from_draws(scan, drawn_at, beta)
+        count = Findings(variables={"n_data_points": n})
+        return build(WBIC, scan, estimate, count, loo_values(scan), loo_doubts(scan))
 
 
-def observation_count(observations: Observations, n_obs: int | None) -> int:
-    if n_obs is None and not observations.layout.sizes:
+def observation_count(scan: Scan, n_obs: int | None) -> int:
+    if n_obs is None and not scan.observations.is_pointwise:
         raise ValueError(
             "With one total per draw, the number of observations is unknown, and WBIC's "
             "temperature is 1 / log n. Pass n_obs=."
         )
-    n = observations.n if n_obs is None else n_obs
+    n = scan.n if n_obs is None else n_obs
     if not isinstance(n, Integral) or n < 3:
         raise ValueError(
             f"WBIC needs a whole number of observations, at least 3 so that 1 / log n is below 1; "
@@ -103,39 +123,60 @@ def tempered_mean(estimator: str, L: Array, beta: float, weights: Array | None =
     squares = (L - mean) ** 2
     variance = np.sum(weights * squares) / (L.size - 1)
     by_chain = -np.average(L, axis=1, weights=np.maximum(weights, 1e-300))
-    variables = _learning(beta, beta**2 * variance, beta**2 * weights * (squares - variance))
-    return Estimate("wbic", estimator, -mean, -weights * (L - mean), by_chain, L, variables)
+    return Estimate(
+        estimator=estimator,
+        value=-mean,
+        monte_carlo=MonteCarlo(influence=-weights * (L - mean), by_chain=by_chain, watched=L),
+        findings=_learning(beta, beta**2 * variance, beta**2 * weights * (squares - variance)),
+    )
 
 
-def _extrapolated(L: Array, beta: float) -> Estimate:
+def _from_model(tempering: Tempering, beta: float) -> Estimate:
+    run = tempering.sample(beta)
+    estimate = tempered_mean("tempered", run.total, beta)
+    chains = OwnChains(name="The tempered chains", diverging=run.diverging)
+    count = Findings(variables={"n_parameters": run.unconstrained.shape[-1]})
+    return replace(
+        estimate,
+        monte_carlo=replace(estimate.monte_carlo, chains=chains),
+        findings=estimate.findings | count,
+    )
+
+
+def _extrapolated(L: Array, beta: float, bound: float) -> Estimate:
     """E[-L] rises linearly in 1 / beta, at the rate var L, if the posterior is normal."""
     stretch, squares = 1 / beta - 1, (L - L.mean()) ** 2
     value = -L.mean() + stretch * L.var(ddof=1)
     by_chain = -L.mean(axis=1) + stretch * L.var(axis=1, ddof=1)
-    variables = _learning(beta, L.var(ddof=1), squares)
-    return Estimate("wbic", "extrapolated", value, stretch * squares - L, by_chain, L, variables)
+    return Estimate(
+        estimator="extrapolated",
+        value=value,
+        monte_carlo=MonteCarlo(influence=stretch * squares - L, by_chain=by_chain, watched=L),
+        findings=_learning(beta, L.var(ddof=1), squares)
+        | Findings(variables={"wbic_bound": bound}),
+    )
 
 
-def _learning(beta: float, coefficient: float, influence: Array) -> dict[str, Any]:
-    return {
+def _learning(beta: float, coefficient: float, influence: Array) -> Findings:
+    variables = {
         "beta": beta,
         "learning_coefficient": coefficient,
         "learning_coefficient_mcse": mcse(influence),
     }
+    return Findings(variables=variables)
 
 
-def _from_draws(observations: Observations, sums: Sums, drawn_at: float, beta: float) -> Estimate:
-    L = total(sums)
+def _from_draws(scan: Scan, drawn_at: float, beta: float) -> Estimate:
+    L = scan.moments.total
     if math.isclose(drawn_at, beta, rel_tol=1e-9):
         estimate = tempered_mean("tempered", L, beta)
     else:
         weights, obstacle = reweighting(L, beta - drawn_at)
-        bound = extrapolation_bound(observations, sums, beta) if drawn_at == 1 else math.nan
+        bound = extrapolation_bound(scan, beta) if drawn_at == 1 else math.nan
         if not obstacle:
             estimate = tempered_mean("reweighted", L, beta, weights)
         elif bound <= LARGEST_BOUND:
-            estimate = _extrapolated(L, beta)
-            estimate.variables["wbic_bound"] = bound
+            estimate = _extrapolated(L, beta, bound)
         else:
             also = f", and extrapolation could be off by {bound:.2g} nats" if bound > 0 else ""
             raise ValueError(
@@ -143,12 +184,17 @@ def _from_draws(observations: Observations, sums: Sums, drawn_at: float, beta: f
                 f"{drawn_at:.4g}. They cannot stand in: {obstacle}{also}. Call fit.wbic(model) "
                 "to run the tempered chains. For draws tempered elsewhere, pass sampled_beta=."
             )
-    if count := observations.fit["posterior"].attrs.get("n_parameters"):
-        estimate.variables["n_parameters"] = int(count)
-    elif count := sum(x.size // L.size for x in observations.parameters().values()):
-        estimate.variables["n_parameters"] = count
-        estimate.notes.append("The parameter count includes any deterministics in the posterior.")
-    return estimate
+    return replace(estimate, findings=estimate.findings | _parameter_count(scan.observations))
+
+
+def _parameter_count(observations: Observations) -> Findings:
+    if count := observations.fit.posterior.attrs.get("n_parameters"):
+        return Findings(variables={"n_parameters": int(count)})
+    parameters = observations.parameters().values()
+    if count := sum(x.size // observations.samples.size for x in parameters):
+        note = "The parameter count includes any deterministics in the posterior."
+        return Findings(variables={"n_parameters": count}, notes=[note])
+    return Findings()
 
 
 def _drawn_at(observations: Observations, declared: float | None) -> float:
@@ -160,8 +206,8 @@ def _drawn_at(observations: Observations, declared: float | None) -> float:
             f"The fit records beta = {recorded:.6g}, but sampled_beta is {declared:.6g}. "
             "Leave sampled_beta out."
         )
-    terms = observations.fit["log_likelihood"].attrs.get(TERMS, "").splitlines()
-    if terms and observations.fitted is None and set(terms) != set(observations.names):
+    terms = observations.fit.log_likelihood.attrs.get(TERMS, "").splitlines()
+    if terms and not observations.has_model and set(terms) != set(observations.likelihood.names):
         raise ValueError(
             f"These draws temper {terms}, so WBIC must score just those: var_name={terms}, "
             "combine='concat'. For other terms, call fit.wbic(model, var_name=...)."

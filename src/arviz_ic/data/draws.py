@@ -1,5 +1,6 @@
 """One sampled variable in the engine's order, (chain, draw, *cells), however it was stored."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,12 @@ from xarray.core.indexing import ExplicitlyIndexed
 
 from arviz_ic.data.files import reading
 from arviz_ic.data.layout import Layout, match, plain
-from arviz_ic.engine.terms import Box, Reader
+from arviz_ic.engine.terms import Box, Reader, boxes
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 
 SAMPLE_DIMS = ("chain", "draw")
+CHAIN_LIKE = r"chain|walker|^runs?$"
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,7 @@ class Draws:
                 f"{str(array.name)!r} holds {array.dtype} values, not real numbers. "
                 "Convert it with .astype(float), or choose another variable with var_name=."
             )
-        if "draw" not in array.dims:
-            array = _unstacked(array)
+        array = _with_sample_dims(array)
         coords = array.coords.variables
         samples = Layout(
             {dim: array.sizes.get(dim, 1) for dim in SAMPLE_DIMS},
@@ -48,7 +49,7 @@ class Draws:
 
     def at(self, samples: Layout) -> Array | None:
         """The values at another variable's chains and draws; None if it lacks some."""
-        places = match(self.samples, samples)
+        places = match(self.samples, samples, prefix=True)
         if places is None:
             return None
         values = np.asarray(self.values[(slice(None),) * len(self.values.shape)])
@@ -56,10 +57,42 @@ class Draws:
             return values
         return values[np.unravel_index(places, self.samples.shape)]
 
+    def corner(self, draws: int, cells: int) -> Array:
+        """The first few draws of the first few cells, as (chain, draw, cell)."""
+        chains, length, *shape = self.values.shape
+        box = (
+            slice(0, chains),
+            slice(0, min(draws, length)),
+            *next(boxes(shape, [1] * len(shape), cells)),
+        )
+        values = np.asarray(self.values[box], float)
+        return values.reshape(*values.shape[:2], -1)
+
     def draw(self, chain: int, draw: int) -> Array:
         """The cells of one draw, by position."""
         box = (slice(chain, chain + 1), slice(draw, draw + 1))
         return np.asarray(self.values[box + (slice(None),) * len(self.cells.sizes)])[0, 0]
+
+
+def _with_sample_dims(array: xr.DataArray) -> xr.DataArray:
+    """Find the draws and the chains, so that neither is taken for observations."""
+    if set(SAMPLE_DIMS) <= set(array.dims):
+        return array
+    for name in SAMPLE_DIMS:
+        spelt = [dim for dim in array.dims if str(dim).lower() in (name, f"{name}s")]
+        if name not in array.coords and name not in array.dims and spelt:
+            array = array.rename({spelt[0]: name})
+    if "draw" not in array.dims:
+        return _unstacked(array)
+    if "chain" not in array.dims and "chain" not in array.coords:
+        suspects = [dim for dim in array.dims if re.search(CHAIN_LIKE, str(dim).lower())]
+        if suspects:
+            raise ValueError(
+                f"{str(array.name)!r} has no 'chain' dim, and {suspects[0]!r} could be the chains "
+                f"or observations. Say which: .rename({{{suspects[0]!r}: 'chain'}}), or "
+                ".expand_dims('chain') for a single chain."
+            )
+    return array
 
 
 def _array(variable: xr.Variable) -> Any:

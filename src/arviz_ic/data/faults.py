@@ -1,4 +1,4 @@
-"""Turns the engine's census of a variable into absent cells, or into an error."""
+"""Refuses the values that no criterion can use, and says where they are."""
 
 import numpy as np
 
@@ -7,8 +7,8 @@ from arviz_ic.engine.census import HUGE, Census
 from arviz_ic.kernels import Array
 
 
-def absent_cells(variable: Draws, census: Census) -> Array:
-    """Cells that are NaN in every draw, or 0 in every draw. Other non-finite values are refused."""
+def refuse_non_finite(variable: Draws, census: Census) -> None:
+    """Only a cell that is NaN in every draw may be other than finite."""
     samples = variable.samples.size
     partly_nan = np.where(census.nan < samples, census.nan, 0)
     if partly_nan.any():
@@ -26,7 +26,6 @@ def absent_cells(variable: Draws, census: Census) -> Array:
             f"is infinite (or beyond {HUGE:g})",
             "Compute it on the log scale, and check that the data lie in the model's support",
         )
-    return (census.nan == samples) | (census.zero == samples)
 
 
 def _refuse_short_chain(variable: Draws, census: Census) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,26 +17,43 @@ ARVIZ_0 = az.__version__.startswith("0.")
 GROUPS = ("posterior", "log_likelihood", "sample_stats", "observed_data", "constant_data")
 CONVERTERS = {"numpyro": "from_numpyro", "cmdstanpy": "from_cmdstanpy", "pyro": "from_pyro"}
 
-Fit = dict[str, xr.Dataset]
+AXES = (
+    "Its axes must be (chain, draw, ...). If the draws come first, as in NumPyro, pass "
+    "array[None]; for R's draws by chains, array.swapaxes(0, 1). Or name the axes: "
+    "xr.DataArray(array, dims=['chain', 'draw', ...])."
+)
+_NOTHING = xr.Dataset()  # shared, as making one takes a while
+MOST_UNLABELLED_CHAINS = 128  # a longer first axis is more likely the draws
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """The groups that matter here, empty where the fit lacks them."""
+
+    posterior: xr.Dataset = field(default_factory=lambda: _NOTHING)
+    log_likelihood: xr.Dataset = field(default_factory=lambda: _NOTHING)
+    sample_stats: xr.Dataset = field(default_factory=lambda: _NOTHING)
+    observed_data: xr.Dataset = field(default_factory=lambda: _NOTHING)
+    constant_data: xr.Dataset = field(default_factory=lambda: _NOTHING)
+    model: Any = None  # where a sampler's own object carries it
+    bare: bool = False  # whether `log_likelihood` came with no group name to vouch for it
+    unlabelled: bool = False  # whether its dims were taken by position
 
 
 def open_fit(data: Any, cleanup: ExitStack) -> Fit:
-    """The groups that matter here, empty where the fit lacks them. `cleanup` closes any file."""
+    """Read whatever holds a fit. `cleanup` closes any file."""
     if isinstance(data, str | os.PathLike):
-        found = _from_file(Path(data).expanduser(), cleanup)
-    elif isinstance(data, xr.DataTree):
-        found = {name: data[name].to_dataset() for name in GROUPS if name in data.children}
-        found = found or {"log_likelihood" if data.is_root else str(data.name): data.to_dataset()}
-    elif ARVIZ_0 and isinstance(data, az.InferenceData):
-        found = {name: data[name] for name in GROUPS if name in data.groups()}
-    else:
-        found = {"log_likelihood": _as_dataset(data)}
-    if any("criterion" in group.attrs for group in found.values() if "draw_influence" in group):
-        raise ValueError(
-            "This is a result, not a fit. Read a saved one with azic.load(path), and rank "
-            "several with azic.compare."
-        )
-    return dict.fromkeys(GROUPS, _NOTHING) | found
+        groups = open_groups(Path(data).expanduser(), cleanup)
+        return _from_groups({name.strip("/"): group for name, group in groups.items()})
+    if isinstance(data, xr.DataTree):
+        groups = {name: data[name].to_dataset() for name in GROUPS if name in data.children}
+        own_name = "" if data.is_root and data.name not in GROUPS else str(data.name)
+        return _from_groups(groups or {own_name: data.to_dataset()})
+    if ARVIZ_0 and isinstance(data, az.InferenceData):
+        return _from_groups({name: data[name] for name in GROUPS if name in data.groups()})
+    if isinstance(data, xr.DataArray):
+        data = data.to_dataset(name="log_likelihood" if data.name is None else data.name)
+    return _from_groups({"": data}) if isinstance(data, xr.Dataset) else _from_array(data)
 
 
 def as_fit(groups: Mapping[str, xr.Dataset]) -> Any:
@@ -43,17 +61,20 @@ def as_fit(groups: Mapping[str, xr.Dataset]) -> Any:
     return az.InferenceData(**groups) if ARVIZ_0 else xr.DataTree.from_dict(dict(groups))
 
 
-def _from_file(path: Path, cleanup: ExitStack) -> Fit:
-    groups = open_groups(path, cleanup)
-    found = {name: groups[f"/{name}"] for name in GROUPS if f"/{name}" in groups}
-    return found or {"log_likelihood": groups["/"]}
+def _from_groups(groups: Mapping[str, xr.Dataset]) -> Fit:
+    """The group with no name is the root."""
+    named: dict[str, Any] = {name: groups[name] for name in GROUPS if name in groups}
+    if named or "" not in groups:
+        return Fit(**named)
+    if "criterion" in groups[""].attrs and "draw_influence" in groups[""]:
+        raise ValueError(
+            "This is a result, not a fit. Read a saved one with azic.load(path), and rank "
+            "several with azic.compare."
+        )
+    return Fit(log_likelihood=groups[""], bare=True)
 
 
-def _as_dataset(data: Any) -> xr.Dataset:
-    if isinstance(data, xr.Dataset):
-        return data
-    if isinstance(data, xr.DataArray):
-        return data.to_dataset(name="log_likelihood" if data.name is None else data.name)
+def _from_array(data: Any) -> Fit:
     if not (hasattr(data, "shape") and hasattr(data, "dtype")):
         converter = CONVERTERS.get(type(data).__module__.partition(".")[0])
         raise TypeError(
@@ -68,9 +89,12 @@ def _as_dataset(data: Any) -> xr.Dataset:
             "observations, as in R, pass array[None]. If it holds one total per chain and draw, "
             "pass xr.DataArray(array, dims=['chain', 'draw'])."
         )
+    chains, draws = data.shape[:2]
+    if chains > min(max(draws, 8), MOST_UNLABELLED_CHAINS):
+        raise ValueError(
+            f"An unlabelled array of shape {data.shape} would be {chains} chains of {draws} draws. "
+            + AXES
+        )
     dims = ["chain", "draw", *(f"dim_{axis}" for axis in range(data.ndim - 2))]
     values = data if hasattr(data, "dask") else np.asanyarray(data)
-    return xr.Dataset({"log_likelihood": (dims, values)})
-
-
-_NOTHING = xr.Dataset()
+    return Fit(log_likelihood=xr.Dataset({"log_likelihood": (dims, values)}), unlabelled=True)

@@ -95,11 +95,12 @@ def plain(index: pd.Index) -> pd.Index:
     return pd.Index([str(label) for label in values])
 
 
-def match(source: Layout, target: Layout) -> Array | None:
+def match(source: Layout, target: Layout, prefix: bool = False) -> Array | None:
     """For each cell of `target`, the number of the same cell in `source`; None if they conflict.
 
     Dims are paired by name, else by their labels, else by position. Cells are paired by label
-    where the labels allow it, and by position where one side merely counts.
+    where the labels allow it, and by position where one side merely counts. A target that counts
+    fewer cells may be any selection, numbered afresh; only `prefix` takes it for the first few.
     """
     if len(source.sizes) != len(target.sizes):
         return source.numbers().reshape(target.shape) if source.size == target.size else None
@@ -107,7 +108,8 @@ def match(source: Layout, target: Layout) -> Array | None:
     places = []
     for ours, theirs in zip(dims, target.sizes, strict=True):
         place = _places(source, ours, target, theirs)
-        if place is None:
+        shorter = target.sizes[theirs] < source.sizes[ours] and not target.is_labelled(theirs)
+        if place is None or (shorter and not prefix):
             return None
         places.append(place)
     numbers = source.numbers().transpose([list(source.sizes).index(dim) for dim in dims])

@@ -1,6 +1,8 @@
 """Decides what counts as one observation: `sum_dims`, then `combine`, then `group_by`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,64 @@ from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 
 # The observations' layout and, for each variable, the observation that each cell belongs to
-Units = tuple[Layout, list[Array]]
+Arranged = tuple[Layout, list[Array]]
 
 
-def units(
+@dataclass(frozen=True)
+class Units:
+    """`layout` has a place for every observation. Those that keep a cell are `present`."""
+
+    layout: Layout
+    indexes: list[Array]  # for each variable, each cell's observation, or -1 if it is left out
+
+    @classmethod
+    def of(
+        cls,
+        variables: list[Draws],
+        fit: Fit,
+        combine: str | None,
+        sum_dims: Sequence[str],
+        group_by: Any,
+    ) -> "Units":
+        layout, indexes = _arrange(variables, fit, combine, sum_dims, group_by)
+        return cls(layout, [index.ravel() for index in indexes])
+
+    def without(self, cells: Sequence[Array]) -> "Units":
+        if not any(map(np.any, cells)):
+            return self
+        pairs = zip(cells, self.indexes, strict=True)
+        return Units(self.layout, [np.where(absent, -1, index) for absent, index in pairs])
+
+    @cached_property
+    def present(self) -> Array:
+        cells = np.concatenate(self.indexes)
+        return np.bincount(cells[cells >= 0], minlength=self.layout.size) > 0
+
+    @cached_property
+    def n(self) -> int:
+        return int(np.count_nonzero(self.present))
+
+    @property
+    def absent_cells(self) -> int:
+        return sum(int(np.count_nonzero(index < 0)) for index in self.indexes)
+
+    def spread(self, values: Array, fill: Any = np.nan) -> Array:
+        """Values of the present observations, in the layout's shape."""
+        full = np.full(self.layout.size, fill, np.result_type(values, np.asarray(fill)))
+        full[self.present] = values
+        return full.reshape(self.layout.shape)
+
+    def worst(self, badness: Array, among: Array) -> str:
+        """Name the few worst of the present observations for which `among` holds."""
+        (chosen,) = np.nonzero(among)
+        named = chosen[np.argsort(-badness[chosen], kind="stable")[:3]]
+        names = listing(self.layout.names(np.flatnonzero(self.present)[named]))
+        return names + (f" and {chosen.size - named.size} more" if chosen.size > named.size else "")
+
+
+def _arrange(
     variables: list[Draws], fit: Fit, combine: str | None, sum_dims: Sequence[str], group_by: Any
-) -> Units:
+) -> Arranged:
     if combine not in (None, "concat", "sum"):
         raise ValueError(f"combine must be 'concat' or 'sum', not {combine!r}.")
     dims = dict.fromkeys(dim for variable in variables for dim in variable.cells.sizes)
@@ -63,7 +117,7 @@ def _spread(variable: xr.Variable, layout: Layout) -> Array:
     return variable.set_dims(layout.sizes).values
 
 
-def _sum(names: list[str], layouts: list[Layout], indexes: list[Array]) -> Units:
+def _sum(names: list[str], layouts: list[Layout], indexes: list[Array]) -> Arranged:
     shared = max(layouts, key=lambda layout: sum(map(layout.is_labelled, layout.sizes)))
     places = []
     for name, layout in zip(names, layouts, strict=True):
@@ -80,7 +134,7 @@ def _sum(names: list[str], layouts: list[Layout], indexes: list[Array]) -> Units
     return shared, [np.asarray(p[index]) for p, index in zip(places, indexes, strict=True)]
 
 
-def _concat(names: list[str], layouts: list[Layout], indexes: list[Array]) -> Units:
+def _concat(names: list[str], layouts: list[Layout], indexes: list[Array]) -> Arranged:
     sizes = [layout.size for layout in layouts]
     sources = np.repeat(np.array(names, object), sizes)
     labels = [label for layout in layouts for label in layout.names(np.arange(layout.size))]
@@ -100,7 +154,7 @@ def _coordinate(name: str, layout: Layout, fit: Fit) -> xr.DataArray:
         return xr.DataArray(layout.coords[name])
     if name in layout.sizes:
         return xr.DataArray(layout.index(name).to_numpy(), dims=name)
-    data = [fit[group] for group in ("constant_data", "observed_data")]
+    data = [fit.constant_data, fit.observed_data]
     for group in data:
         if name in group.variables:
             return group[name]
@@ -135,7 +189,7 @@ def _labels(given: Any, layout: Layout) -> Array:
         raise ValueError(
             f"group_by has labels of shape {given.shape}, which do not fit the observations, "
             f"{layout.sizes}. Pass one label per observation, or a DataArray along one of "
-            "those dims."
+            "those dims. If the model dropped or imputed rows, drop their labels too."
         )
     spread = _spread(xr.Variable(target.sizes, place), layout)
     return given.values.ravel()[spread.ravel()]

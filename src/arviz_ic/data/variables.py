@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import xarray as xr
 
-from arviz_ic.data.draws import SAMPLE_DIMS
+from arviz_ic.data.draws import SAMPLE_DIMS, Draws
 from arviz_ic.data.fit import Fit
 from arviz_ic.errors import listing
 from arviz_ic.models.protocol import Model, stan_style
@@ -17,26 +17,37 @@ or store one:
   NumPyro: az.from_numpyro(mcmc, log_likelihood=True)
   Stan:    define log_lik in generated quantities, then \
 az.from_cmdstanpy(fit, log_likelihood="log_lik")
-If it is in the posterior under another name, pass that: azic.waic(fit.posterior["name"])"""
+If it is in the posterior under another name, pass that: azic.waic(fit.posterior["name"])
+From JAGS, BUGS or NIMBLE, monitor log_lik; for DIC alone, the deviance will do."""
+DEVIANCE = "deviance"  # as JAGS and BUGS monitor it
 
 
-def stored(fit: Fit, model: Model | None) -> tuple[dict[str, xr.DataArray], str]:
-    """The candidates for the log-likelihood, and the group in which they were found."""
-    group = fit["log_likelihood"]
-    names = [name for name in group.data_vars if name not in LOG_DENSITIES]
+def stored(fit: Fit, model: Model | None, wanted: list[str]) -> tuple[dict[str, xr.DataArray], str]:
+    """The candidates for the log-likelihood, and a note if they were not where it belongs."""
+    group = fit.log_likelihood
+    names = [str(name) for name in group.data_vars if name not in LOG_DENSITIES]
+    if fit.bare and not wanted:  # a bare posterior with a log_lik in it
+        names = list(filter(stan_style, names)) or names
     if names:
-        return {str(name): group[name] for name in names}, "log_likelihood"
+        return {name: group[name] for name in names}, ""
     # The name alone must show it: a posterior's `y` holds imputed data, not their density.
-    for place in ("posterior", "sample_stats"):
-        is_term = model.stored_with_draws if model else stan_style
-        if names := [name for name in fit[place].data_vars if is_term(str(name))]:
-            return {str(name): fit[place][name] for name in names}, place
+    places = {"posterior": fit.posterior, "sample_stats": fit.sample_stats}
+    is_term = model.stored_with_draws if model else stan_style
+    for place, group in places.items():
+        if names := [str(name) for name in group.data_vars if is_term(str(name))]:
+            note = f"The log-likelihood {listing(names)} was found in {place}."
+            return {name: group[name] for name in names}, note
+    for place, group in places.items():
+        if model is None and DEVIANCE in group and Draws.of(group[DEVIANCE]).cells.size == 1:
+            deviance = group[DEVIANCE]
+            total = -deviance.squeeze(list(Draws.of(deviance).cells.sizes), drop=True) / 2
+            return {DEVIANCE: total}, f"The total log-likelihood is -deviance / 2, from {place}."
     return {}, ""
 
 
 def factors(fit: Fit, candidates: Collection[str]) -> list[str]:
     """NumPyro stores a factor like an observed site whose observed value is empty."""
-    observed = fit["observed_data"].variables
+    observed = fit.observed_data.variables
     return [name for name in candidates if name in observed and observed[name].size == 0]
 
 
@@ -52,6 +63,10 @@ def choose(
     combine: str | None,
 ) -> list[str]:
     """The variables to score. `scalar` says of each candidate whether it has a single cell."""
+    # PyMC and NumPyro split a variable with imputed values, and rename its observed part.
+    wanted = [
+        f"{n}_observed" if n not in scalar and f"{n}_observed" in scalar else n for n in wanted
+    ]
     unknown = [name for name in wanted if name not in scalar]
     if unknown or len(set(wanted)) < len(wanted):
         raise ValueError(

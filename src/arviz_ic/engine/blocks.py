@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import cache
+from typing import Generic
 
 import numpy as np
 
 from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import LINE, by_cell, centred
 from arviz_ic.engine.terms import Reader, Term, boxes
-from arviz_ic.kernels import Array, Kernel, Sums
+from arviz_ic.kernels import Array, Kernel, Record, arrays, mapped, of_observations
 from arviz_ic.kernels.moments import chain_sums
 
 # Sizes in array elements
@@ -72,7 +73,9 @@ def _keep_freed_memory() -> None:
     np.empty(32_000_000, np.uint8)
 
 
-def score(kernel: Kernel, values: Array, index: Array) -> tuple[Sums, Census | None]:
+def apply(
+    kernel: Kernel[Record], values: Array, index: Array
+) -> tuple[Record | None, Census | None]:
     """The kernel's sums over the usable ones of (chain, draw, *cells), and a census of the rest."""
     # Kernels let exp underflow and failed Pareto fits turn to NaN on purpose.
     with np.errstate(all="ignore"):
@@ -84,26 +87,34 @@ def score(kernel: Kernel, values: Array, index: Array) -> tuple[Sums, Census | N
         if usable.all() or not kernel.draws_adjacent:
             cells[~usable], sums[~usable] = 0.0, 0.0
             return kernel.function(centred(cells, sums)), census
-        totals: Sums = {}
+        totals = Totals[Record](usable.size)
         if usable.any():
-            cells = cells[usable]
-            scored = kernel.function(centred(cells, sums[usable]))
-            add(totals, scored, np.flatnonzero(usable), usable.size)
-        return trim(totals), census
+            totals.add(
+                kernel.function(centred(cells[usable], sums[usable])), np.flatnonzero(usable)
+            )
+        return totals.record(), census
 
 
-def add(totals: Sums, sums: Sums, index: Array, n: int) -> None:
-    """Merge the sums over the observations in `index` into the totals over all `n`."""
-    for name, value in sums.items():
-        pointwise = name.endswith("_i")
-        if name not in totals:
-            # The spare last place takes the cells with index -1.
-            totals[name] = np.zeros(n + 1 if pointwise else value.shape, value.dtype)
-        if pointwise:
-            totals[name][index] = value
-        else:
-            totals[name] += value
+class Totals(Generic[Record]):
+    """Merges the records of some observations into one for all `n`."""
 
+    def __init__(self, n: int) -> None:
+        self.n = n
+        self.merged: Record | None = None
 
-def trim(totals: Sums) -> Sums:
-    return {name: value[:-1] if name.endswith("_i") else value for name, value in totals.items()}
+    def add(self, part: Record | None, index: Array) -> None:
+        if part is None:
+            return
+        if self.merged is None:  # the spare last place takes the cells with index -1
+            self.merged = mapped(
+                part, lambda x, each: np.zeros(self.n + 1 if each else x.shape, x.dtype)
+            )
+        for (total, each), (values, _) in zip(arrays(self.merged), arrays(part), strict=True):
+            if each:
+                total[index] = values
+            else:
+                total += values
+
+    def record(self) -> Record | None:
+        """None if no cell was usable."""
+        return None if self.merged is None else of_observations(self.merged, slice(-1))

@@ -11,12 +11,14 @@ from arviz_ic.engine import blocks
 from arviz_ic.engine.census import Census
 from arviz_ic.engine.spill import Summation
 from arviz_ic.engine.terms import Term
-from arviz_ic.kernels import Array, Kernel, Sums
+from arviz_ic.kernels import Array, Kernel, Record
 
 PANEL = 4_000_000  # elements in one task
 
 
-def scan(terms: list[Term], n: int, kernel: Kernel, summed: bool) -> tuple[Sums, list[Census]]:
+def scan(
+    terms: list[Term], n: int, kernel: Kernel[Record], summed: bool
+) -> tuple[Record | None, list[Census]]:
     """Run on the active ``dask.distributed`` client if there is one, else on dask's threads."""
     samples = terms[0].values.shape[:2]
     panels = [(number, *panel) for number, term in enumerate(terms) for panel in _panels(term)]
@@ -31,13 +33,13 @@ def scan(terms: list[Term], n: int, kernel: Kernel, summed: bool) -> tuple[Sums,
         parts = scores = [dask.delayed(_score)(kernel, *job) for job in jobs]
     results, counts = dask.compute([score[0] for score in scores], [part[1] for part in parts])
 
-    totals: Sums = {}
+    totals = blocks.Totals[Record](n)
     for result, index in zip(results, indexes, strict=True):
-        blocks.add(totals, result, index, n)
+        totals.add(result, index)
     censuses = [Census.empty(term.index.size, *samples) for term in terms]
     for (number, _, cells), count in zip(panels, counts, strict=True):
         censuses[number].add(count, cells.ravel())
-    return blocks.trim(totals), censuses
+    return totals.record(), censuses
 
 
 def _panels(term: Term) -> list[tuple[Any, Array]]:
@@ -49,14 +51,14 @@ def _panels(term: Term) -> list[tuple[Any, Array]]:
     return [(p, cells[box[2:]]) for p, box in zip(values.to_delayed().flat, cover, strict=True)]
 
 
-def _score(kernel: Kernel, panel: Array, index: Array) -> tuple[Sums, Census]:
-    totals: Sums = {}
+def _score(kernel: Kernel[Record], panel: Array, index: Array) -> tuple[Record | None, Census]:
+    totals = blocks.Totals[Record](index.size)
     census = Census.empty(index.size, *panel.shape[:2])
     for values, cells in blocks.blocks(Term(panel, index.reshape(panel.shape[2:])), blocks.BLOCK):
-        sums, count = blocks.score(kernel, values, index[cells])
-        blocks.add(totals, sums, cells, index.size)
+        sums, count = blocks.apply(kernel, values, index[cells])
+        totals.add(sums, cells)
         census.add(count, cells)
-    return blocks.trim(totals), census
+    return totals.record(), census
 
 
 def _assemble(

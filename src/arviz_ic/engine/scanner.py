@@ -12,7 +12,7 @@ from arviz_ic.engine import blocks, spill
 from arviz_ic.engine.census import Census
 from arviz_ic.engine.running import default_threads, progress, run, serial_blas
 from arviz_ic.engine.terms import Reader, Term
-from arviz_ic.kernels import Kernel, Sums
+from arviz_ic.kernels import Kernel, Record
 
 
 class Scanner:
@@ -30,7 +30,7 @@ class Scanner:
         self.threads, self.block = blocks.share(index.size, samples, threads, not self.direct)
         self.spilled: tuple[Term, list[Census]] | None = None
 
-    def scan(self, kernel: Kernel) -> tuple[Sums, list[Census]]:
+    def scan(self, kernel: Kernel[Record]) -> tuple[Record | None, list[Census]]:
         """The kernel's totals over all observations, and a census of each term's cells."""
         if not all(isinstance(term.values, np.ndarray | Reader) for term in self.terms):
             from arviz_ic.engine import graph
@@ -42,24 +42,26 @@ class Scanner:
         self.spilled = self.spilled or self._spill()
         return self._scan([self.spilled[0]], kernel)[0], self.spilled[1]
 
-    def _scan(self, terms: list[Term], kernel: Kernel) -> tuple[Sums, list[Census]]:
+    def _scan(
+        self, terms: list[Term], kernel: Kernel[Record]
+    ) -> tuple[Record | None, list[Census]]:
         censuses = self._censuses(terms)
 
         def jobs() -> Iterator[Callable[[], Any]]:
             for term, census in zip(terms, censuses, strict=True):
                 flat = term.index.ravel()
                 for values, cells in blocks.blocks(term, self.block):
-                    job = partial(blocks.score, kernel, values, flat[cells])
+                    job = partial(blocks.apply, kernel, values, flat[cells])
                     yield partial(_tagged, job, census, cells, flat[cells])
 
-        totals: Sums = {}
+        totals = blocks.Totals[Record](self.n)
         bar = progress("Scoring", sum(term.index.size for term in terms), " values")
         with bar, serial_blas():
             for (sums, count), census, cells, index in run(jobs(), self.threads):
-                blocks.add(totals, sums, index, self.n)
+                totals.add(sums, index)
                 census.add(count, cells)
                 bar.update(cells.size)
-        return blocks.trim(totals), censuses
+        return totals.record(), censuses
 
     def _spill(self) -> tuple[Term, list[Census]]:
         censuses = self._censuses(self.terms)

@@ -17,8 +17,8 @@ from arviz_ic.criteria.wbic import wbic
 from arviz_ic.data.fit import ARVIZ_0
 from arviz_ic.interface import plots, summary
 from arviz_ic.interface.netcdf import is_table
+from arviz_ic.results.criterion import CRITERIA
 from arviz_ic.results.files import is_result
-from arviz_ic.results.names import variable_of
 
 
 class ResultAccessor:
@@ -72,7 +72,7 @@ class _Offer:
 def _is_whole_table(table: pd.DataFrame) -> bool:
     if not is_table(table):
         return False
-    needed = {variable_of(table.attrs["criterion"]), "mcse", "warning"}
+    needed = {CRITERIA[table.attrs["criterion"]].variable, "mcse", "warning"}
     return needed | ({"se", "dse"} if "elpd" in table else set()) <= set(table)
 
 

@@ -11,11 +11,12 @@ from typing import Any
 
 import arviz as az
 
-from arviz_ic.comparison.compare import CRITERIA, compare
+from arviz_ic.comparison.compare import compare
 from arviz_ic.comparison.weights import METHODS
 from arviz_ic.data.fit import ARVIZ_0
 from arviz_ic.errors import ReliabilityWarning
 from arviz_ic.interface.netcdf import check_target, save
+from arviz_ic.results.criterion import CRITERIA
 from arviz_ic.version import __version__
 
 EXAMPLES = ("centered_eight", "non_centered_eight")  # those that ArviZ need not download
@@ -59,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if command == "compare":
                 value = compare(dict(zip(_names(fits), map(_fit, fits), strict=True)), **options)
             else:
-                value = CRITERIA[command](_fit(fits[0]), **options)
+                value = CRITERIA[command].function(_fit(fits[0]), **options)
         try:  # a closed pipe must not lose the file, nor a full disk the printout
             if out:
                 save(value, out)

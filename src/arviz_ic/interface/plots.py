@@ -13,8 +13,8 @@ from arviz_ic.data.layout import Layout
 from arviz_ic.errors import listing, require
 from arviz_ic.interface.summary import printable
 from arviz_ic.kernels import Array
+from arviz_ic.results.criterion import CRITERIA, heading
 from arviz_ic.results.files import is_result
-from arviz_ic.results.names import SCALES, TITLES, title, variable_of
 
 NAMED = ("s", "^", "D", "v", "P")  # markers for the observations that are named in the legend
 GREY = "0.55"
@@ -22,7 +22,7 @@ GREY = "0.55"
 
 def plot_table(table: pd.DataFrame, ax: Any = None) -> Any:
     criterion, rows = table.attrs["criterion"], np.arange(len(table))
-    name = variable_of(criterion)
+    name = CRITERIA[criterion].variable
     ax = _axes(ax, height=1.9 + 0.4 * len(table))
     value, to_scale = table[name].to_numpy(), 2 if "elpd" in table else 1
     ax.axvline(value[0], color=GREY, linestyle=":", linewidth=1)
@@ -46,7 +46,7 @@ def plot_table(table: pd.DataFrame, ax: Any = None) -> Any:
             ax.plot(value[chosen], rows[chosen], "o", label=label, **style)
     ax.set_yticks(rows, [_short(model) for model in table.index], parse_math=False)
     ax.locator_params(axis="x", nbins=5)
-    ax.set(ylim=(len(table) - 0.3, -0.6), xlabel=_label(criterion), title=title(table.attrs))
+    ax.set(ylim=(len(table) - 0.3, -0.6), xlabel=_label(criterion), title=heading(table.attrs))
     return _finish(ax)
 
 
@@ -61,7 +61,7 @@ def plot_result(result: xr.Dataset, kind: str | None, ax: Any = None) -> Any:
         )
     ax = _axes(ax)
     kinds[kind or next(iter(kinds))](result, ax)
-    ax.set_title(title(result.attrs))
+    ax.set_title(heading(result.attrs))
     return _finish(ax)
 
 
@@ -121,7 +121,7 @@ def _running(result: xr.Dataset, ax: Any) -> None:
     """To first order, the estimate from some draws is the whole plus their mean influence."""
     _pooled(result, ax)
     draws = np.arange(1, result.sizes["draw"] + 1)
-    value = float(result[variable_of(result.attrs["criterion"])])
+    value = float(result[CRITERIA[result.attrs["criterion"]].variable])
     running = value + result["draw_influence"].values.cumsum(axis=1) / draws
     shown = slice(len(draws) // 20, None)  # the first few swing too widely to show the rest
     lines = ax.plot(draws[shown], running[:, shown].T, color="C0", alpha=0.45, linewidth=1)
@@ -132,7 +132,7 @@ def _running(result: xr.Dataset, ax: Any) -> None:
 
 def _pooled(result: xr.Dataset, ax: Any) -> float:
     criterion = result.attrs["criterion"]
-    value, error = (float(result[variable_of(criterion) + end]) for end in ("", "_mcse"))
+    value, error = (float(result[CRITERIA[criterion].variable + end]) for end in ("", "_mcse"))
     ax.axhline(value, color=GREY, linewidth=1)
     ax.axhspan(value - error, value + error, color="C1", alpha=0.25, label="Monte Carlo error")
     ax.set_ylabel(_label(criterion).replace(" (", "\n("))
@@ -184,7 +184,7 @@ def _finish(ax: Any) -> Any:
 
 
 def _label(criterion: str) -> str:
-    return f"{TITLES[criterion]} ({SCALES[criterion]}; lower is better)"
+    return f"{CRITERIA[criterion].title} ({CRITERIA[criterion].scale}; lower is better)"
 
 
 def _short(name: object, most: int = 36) -> str:

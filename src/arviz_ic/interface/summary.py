@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arviz_ic.results.names import SCALES, TITLES, title, variable_of
+from arviz_ic.results.criterion import CRITERIA
+from arviz_ic.results.criterion import heading as title
 
 WIDTH = 100
 PADDING = "vertical-align:top;padding:2px 14px 2px 0"
@@ -44,9 +45,9 @@ def with_errors(value: Any, se: Any = math.nan, mcse: Any = math.nan) -> str:
 
 def of_result(result: xr.Dataset) -> Summary:
     attrs, criterion = result.attrs, result.attrs["criterion"]
-    name = variable_of(criterion)
+    name = CRITERIA[criterion].variable
     value = with_errors(result[name], result.get(f"{name}_se", math.nan), result[f"{name}_mcse"])
-    rows = [(TITLES[criterion], f"{value}; {SCALES[criterion]}, lower is better")]
+    rows = [(CRITERIA[criterion].title, f"{value}; {CRITERIA[criterion].scale}, lower is better")]
     if "elpd" in result:
         rows.append(("elpd", f"{with_errors(result['elpd'], result['se'])}; higher is better"))
     if "p" in result:
@@ -118,7 +119,7 @@ def _loo(result: xr.Dataset) -> str:
 
 def of_table(table: pd.DataFrame) -> Summary:
     attrs = table.attrs
-    name = variable_of(attrs["criterion"])
+    name = CRITERIA[attrs["criterion"]].variable
     spread = [table[column].min() for column in ("se", "mcse") if column in table]
     places = {"p": 1, "mcse": decimals(table["mcse"].max()), "p_worse": 2, "weight": 2}
     if "dse" in table:  # a difference is often known far better than either score
@@ -135,7 +136,7 @@ def of_table(table: pd.DataFrame) -> Summary:
             shown[column] = values.to_numpy()
     n = attrs["n_data_points"]
     heading = f"Comparison by {title(attrs)}" + (f", on {n} observations" if n > 1 else "")
-    legend = f"{name} ({SCALES[attrs['criterion']]}): lower is better."
+    legend = f"{name} ({CRITERIA[attrs['criterion']].scale}): lower is better."
     legend += (
         " elpd: higher is better; se, dse and mcse are on its scale." if "elpd" in table else ""
     )

@@ -7,11 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arviz_ic.kernels import Array, Sums
+from arviz_ic.kernels import Array, PerObservation
 from arviz_ic.kernels.moments import chain_sums, weighted_sum
 from arviz_ic.kernels.pareto import SHORTEST_TAIL, smooth_tail, tail_length
 
 KEYS = 128_000  # ranked at a time, to spare the CPU's cache
+
+
+@dataclass(frozen=True)
+class Psis:
+    elpd: PerObservation
+    k: PerObservation
+    share: PerObservation  # of the weight, held by the largest raw ratio
+    ceiling: PerObservation  # whether the ratios pile up at an upper bound
+    chain_elpd: Array  # (chain,): with the pooled weights renormalised within the chain
+    weight: Array  # (chain, draw): the sum of the normalised weights
 
 
 @dataclass(frozen=True)
@@ -45,14 +55,8 @@ class Tail:
         return ceiling
 
 
-def psis(likelihood: Array, mean: Array, tail: Tail, wide: Array, wide_rows: Array) -> Sums:
-    """PSIS-LOO from a block's exponential and its `wide` rows as they were. It overwrites both.
-
-    Per observation: ``elpd_loo_i``, ``pareto_k_i``, the largest raw ``share_i`` of the weight,
-    and ``ceiling_i``, which says that the ratios pile up at an upper bound.
-    Per chain: ``chain_loo``, with the pooled weights renormalised within the chain.
-    Per draw: ``weight``, the normalised weight.
-    """
+def psis(likelihood: Array, mean: Array, tail: Tail, wide: Array, wide_rows: Array) -> Psis:
+    """PSIS-LOO from a block's exponential and its `wide` rows as they were. It overwrites both."""
     n, chains, draws = likelihood.shape
     smoothed, k = smooth_tail(tail.log_ratios)
     base = np.zeros((n, 1))  # the raw weights are exp(base - centred)
@@ -78,14 +82,14 @@ def psis(likelihood: Array, mean: Array, tail: Tail, wide: Array, wide_rows: Arr
 
     elpd = np.logaddexp.reduce(log_product, axis=1) - np.log(total)
     constant = (total == chains * draws) & (tail.floor[:, 0] == 0)
-    return {
-        "elpd_loo_i": mean + np.where(constant, 0.0, elpd),
-        "pareto_k_i": k,
-        "share_i": largest[:, 0] / total,
-        "ceiling_i": tail.at_ceiling(),
-        "chain_loo": mean.sum() + (log_product - log_weight).sum(axis=0),
-        "weight": weighted_sum(1 / total[:, None], weights),
-    }
+    return Psis(
+        elpd=mean + np.where(constant, 0.0, elpd),
+        k=k,
+        share=largest[:, 0] / total,
+        ceiling=tail.at_ceiling(),
+        chain_elpd=mean.sum() + (log_product - log_weight).sum(axis=0),
+        weight=weighted_sum(1 / total[:, None], weights),
+    )
 
 
 def _lowest(flat: Array, count: int) -> Array:

@@ -1,6 +1,8 @@
 """Checks that a model is the one that made a fit."""
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from arviz_ic.data.draws import Draws
 from arviz_ic.data.fit import Fit
@@ -8,7 +10,7 @@ from arviz_ic.data.layout import Layout, match
 from arviz_ic.data.statistics import log_density
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
-from arviz_ic.likelihood.computed import CHECKS, Fitted
+from arviz_ic.likelihood.bound import CHECKS, BoundModel, Link
 from arviz_ic.models.constraints import discrete, recoverable
 from arviz_ic.models.protocol import Model, take
 
@@ -17,19 +19,20 @@ OTHER_MODEL = (
 )
 
 
-def reproduce(fitted: Fitted, variables: list[Draws]) -> list[tuple[str, Array]]:
-    """Find each stored variable among the model's terms: the term's name, and its cell numbers."""
-    terms = fitted.at_checks.terms
+def reproduce(bound: BoundModel, variables: list[Draws]) -> list[Link]:
+    """Find each stored variable among the model's terms."""
+    terms = bound.at_checks.terms
     links = []
     for variable in variables:
-        stored = _at_checks(fitted, variable)
+        stored = _at_checks(bound, variable)
         fault = f"has no term of its shape, {variable.cells.shape}"
         for name in [variable.name] if variable.name in terms else terms:
-            cells = match(Layout.of(fitted.model.labelled(name, terms[name][0])), variable.cells)
+            ours = Layout.of(bound.model.labelled(name, terms[name][0]))
+            cells = match(ours, variable.cells, prefix=True)
             if cells is not None:
                 fault = _difference(terms[name].reshape(CHECKS, -1)[:, cells.ravel()], stored)
                 if not fault:
-                    links.append((name, cells.ravel()))
+                    links.append(Link(name, cells.ravel()))
                     break
         else:
             raise ValueError(
@@ -40,9 +43,9 @@ def reproduce(fitted: Fitted, variables: list[Draws]) -> list[tuple[str, Array]]
     return links
 
 
-def _at_checks(fitted: Fitted, variable: Draws) -> Array:
+def _at_checks(bound: BoundModel, variable: Draws) -> Array:
     """A stored variable at the draws that are checked, shaped (draw, cell)."""
-    places = zip(*np.unravel_index(fitted.checks, fitted.samples.shape), strict=True)
+    places = zip(*np.unravel_index(bound.checks, bound.samples.shape), strict=True)
     return np.array([variable.draw(*place).ravel() for place in places], float)
 
 
@@ -59,7 +62,7 @@ def _difference(ours: Array, stored: Array) -> str:
 
 def check_data(model: Model, fit: Fit) -> None:
     """With no stored log-likelihood to reproduce, the model must at least hold the fit's data."""
-    stored = {**fit["constant_data"].data_vars, **fit["observed_data"].data_vars}
+    stored = {**fit.constant_data.data_vars, **fit.observed_data.data_vars}
     changed = [
         name
         for name, values in model.data().items()
@@ -67,6 +70,18 @@ def check_data(model: Model, fit: Fit) -> None:
     ]
     if changed:
         raise ValueError(f"The model's {listing(changed)} differs from the fit's. {OTHER_MODEL}.")
+
+
+def check_outcomes(observed: xr.Dataset, fit: Fit) -> None:
+    """A model that holds test rows reproduces their log-likelihood, but did not make the fit."""
+    for name in observed.data_vars.keys() & fit.observed_data.data_vars.keys():
+        ours, stored = (np.sort(x[name].values, axis=None) for x in (observed, fit.observed_data))
+        comparable = ours.size == stored.size and not pd.isna(stored).any()
+        if comparable and not _same(ours, stored):
+            raise ValueError(
+                f"The model's {name!r} differs from the fit's. {OTHER_MODEL}. For rows that the "
+                "fit never saw, use azic.holdout."
+            )
 
 
 def _same(ours: Array, stored: Array, slack: float = 0.0) -> bool:
@@ -77,28 +92,28 @@ def _same(ours: Array, stored: Array, slack: float = 0.0) -> bool:
     )
 
 
-def check_deterministics(fitted: Fitted, fit: Fit) -> bool:
+def check_deterministics(bound: BoundModel, fit: Fit) -> bool:
     """Stored deterministics show up changed predictors. Says whether there were any to check."""
-    ours = fitted.model.deterministics(take(fitted.draws, fitted.checks))
-    names = [name for name in ours if name in fit["posterior"].data_vars]
+    ours = bound.model.deterministics(take(bound.draws, bound.checks))
+    names = [name for name in ours if name in fit.posterior.data_vars]
     for name in names:
-        stored = _at_checks(fitted, Draws.of(fit["posterior"][name]))
+        stored = _at_checks(bound, Draws.of(fit.posterior[name]))
         if not _same(ours[name], stored, 1e-3 * np.nanmax(np.abs(stored), initial=0)):
             raise ValueError(f"The model's {name!r} differs from the fit's. {OTHER_MODEL}.")
     return bool(names)
 
 
-def check_prior(fitted: Fitted, fit: Fit) -> bool:
+def check_prior(bound: BoundModel, fit: Fit) -> bool:
     """The sampler's log density shows up other priors too. Says whether it could be checked."""
-    stored, ours = log_density(fit, fitted.samples), fitted.at_checks.density
+    stored, ours = log_density(fit, bound.samples), bound.at_checks.density
     # In a compound step, the log density is noted before the other steps have moved.
-    compound = {"accept", "nstep_in", "p_jump"} & set(fit["sample_stats"].data_vars)
-    if stored is None or ours is None or stored.ndim > 2 or compound or discrete(fitted.draws):
+    compound = {"accept", "nstep_in", "p_jump"} & set(fit.sample_stats.data_vars)
+    if stored is None or ours is None or stored.ndim > 2 or compound or discrete(bound.draws):
         return False
-    usable = recoverable(fitted.draws, fitted.checks)
+    usable = recoverable(bound.draws, bound.checks)
     if usable.sum() < 2:
         return False
-    stored, ours = stored.ravel()[fitted.checks][usable].astype(float), ours[usable]
+    stored, ours = stored.ravel()[bound.checks][usable].astype(float), ours[usable]
     gap = min(np.ptp(ours - stored), np.ptp(ours + stored))
     if not gap <= 0.01 + 2e-5 * np.abs(stored).max():
         raise ValueError(

@@ -1,6 +1,6 @@
 """Where the chosen log-likelihood comes from: the fit, or else the model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
@@ -8,44 +8,50 @@ import xarray as xr
 from arviz_ic.data import variables
 from arviz_ic.data.draws import Draws
 from arviz_ic.data.fit import Fit
-from arviz_ic.errors import listing
+from arviz_ic.data.plausibility import refuse_implausible
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood import checks
-from arviz_ic.likelihood.computed import Fitted, computed
+from arviz_ic.likelihood.bound import BoundModel, Link
+from arviz_ic.likelihood.computed import computed
 from arviz_ic.models.protocol import Model
 
 
-@dataclass
-class Source:
+@dataclass(frozen=True, kw_only=True)
+class Likelihood:
     variables: list[Draws]
-    factors: list[str]  # those that were not chosen
-    observed: xr.Dataset
-    notes: list[str] = field(default_factory=list)
-    fitted: Fitted | None = None
-    # For each variable, the model's term and that term's cell for each of the variable's
-    links: list[tuple[str, Array]] = field(default_factory=list)
+    unassigned: dict[str, bool]  # the factors that were not chosen, and whether each is one value
+    notes: list[str]
+    bound: BoundModel | None
+    links: list[Link]  # one for each variable, if there is a model
+
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+    def masks(self) -> list[Array | None]:
+        """For each variable, which cells are data, if the model can tell."""
+        if self.bound is None:
+            return [None] * len(self.variables)
+        known: dict[str, Array | bool] = getattr(self.bound.model, "masks", dict)()
+        terms = self.bound.at_checks.terms
+        return [
+            np.broadcast_to(known[term], terms[term].shape[1:]).ravel()[cells]
+            if term in known
+            else None
+            for term, cells in self.links
+        ]
 
 
-def find(fit: Fit, model: Model | None, wanted: list[str], combine: str | None) -> Source:
-    stored, place = variables.stored(fit, model)
+def find(fit: Fit, model: Model | None, wanted: list[str], combine: str | None) -> Likelihood:
+    stored, note = variables.stored(fit, model, wanted)
     factors = list(
         dict.fromkeys([*variables.factors(fit, stored), *(model.factors if model else ())])
     )
     if model is not None and not _complete(stored, model, wanted):
-        source = _from_model(fit, model, stored, factors, wanted, combine)
-    elif stored:
-        source = _from_fit(fit, model, stored, factors, wanted, combine)
-        if place != "log_likelihood":
-            names = listing(variable.name for variable in source.variables)
-            source.notes.append(f"The log-likelihood {names} was found in {place}.")
-    else:
+        return _from_model(fit, model, stored, factors, wanted, combine)
+    if not stored:
         raise ValueError(variables.MISSING)
-    source.factors = [name for name in factors if name not in (v.name for v in source.variables)]
-    if source.factors:
-        source.notes.append(f"{listing(source.factors)} is not data and was not scored.")
-    if model is not None and not source.observed.data_vars:
-        source.observed = model.observed()
-    return source
+    return _from_fit(fit, model, stored, factors, wanted, combine, [note] if note else [])
 
 
 def _complete(stored: dict[str, xr.DataArray], model: Model, wanted: list[str]) -> bool:
@@ -62,17 +68,29 @@ def _from_fit(
     factors: list[str],
     wanted: list[str],
     combine: str | None,
-) -> Source:
+    notes: list[str],
+) -> Likelihood:
     scalar = {name: variables.is_scalar(array) for name, array in stored.items()}
-    names = variables.choose(scalar, factors, fit["observed_data"].data_vars, wanted, combine)
+    if fit.bare and not wanted and len(stored) > 1:  # say that it is a posterior, if it is one
+        for array in stored.values():
+            refuse_implausible(fit, Draws.of(array))
+    names = variables.choose(scalar, factors, fit.observed_data.data_vars, wanted, combine)
     arrays = [stored[name] for name in names]
     if any(array.chunks for array in arrays):  # one graph must read them all
         arrays = [array if array.chunks else array.chunk("auto") for array in arrays]
-    source = Source([Draws.of(array) for array in arrays], factors, fit["observed_data"])
+    chosen, bound, links = [Draws.of(array) for array in arrays], None, []
+    _check_sizes(chosen)
+    for variable in chosen:
+        refuse_implausible(fit, variable)
     if model is not None:
-        source.fitted = Fitted.of(model, fit["posterior"], source.variables[0].samples)
-        source.links = checks.reproduce(source.fitted, source.variables)
-    return source
+        bound = BoundModel.of(model, fit.posterior, chosen[0].samples)
+        links = checks.reproduce(bound, chosen)
+        checks.check_outcomes(model.observed(), fit)
+        scalar |= {name: x[0].size == 1 for name, x in bound.at_checks.terms.items()}
+    unassigned = {name: scalar[name] for name in factors if name not in names}
+    return Likelihood(
+        variables=chosen, unassigned=unassigned, notes=notes, bound=bound, links=links
+    )
 
 
 def _from_model(
@@ -82,17 +100,37 @@ def _from_model(
     factors: list[str],
     wanted: list[str],
     combine: str | None,
-) -> Source:
+) -> Likelihood:
     partial = [Draws.of(array) for array in stored.values()]
-    fitted = Fitted.of(model, fit["posterior"], partial[0].samples if partial else None)
-    checks.reproduce(fitted, partial)
+    bound = BoundModel.of(model, fit.posterior, partial[0].samples if partial else None)
+    checks.reproduce(bound, partial)
     checks.check_data(model, fit)
-    confirmed = checks.check_deterministics(fitted, fit) | checks.check_prior(fitted, fit)
+    confirmed = checks.check_deterministics(bound, fit) | checks.check_prior(bound, fit)
     note = "The log-likelihood was computed from the model."
     if not confirmed:
         note += " The fit holds nothing but its data to check the model against."
-    terms = computed(fitted, fit["observed_data"])
+    terms = computed(bound, fit.observed_data)
     scalar = {name: not term.cells.sizes for name, term in terms.items()}
     names = variables.choose(scalar, factors, terms, wanted, combine)
-    links = [(name, np.arange(terms[name].cells.size)) for name in names]
-    return Source([terms[n] for n in names], factors, fit["observed_data"], [note], fitted, links)
+    _check_sizes([terms[name] for name in names])
+    return Likelihood(
+        variables=[terms[name] for name in names],
+        unassigned={name: terms[name].cells.size == 1 for name in factors if name not in names},
+        notes=[note],
+        bound=bound,
+        links=[Link(name, np.arange(terms[name].cells.size)) for name in names],
+    )
+
+
+def _check_sizes(chosen: list[Draws]) -> None:
+    for variable in chosen:
+        if variable.cells.size == 0:
+            raise ValueError(
+                f"{variable.name!r} has no observations: its dims are {variable.cells.sizes}. "
+                "Check the selection that made it."
+            )
+        if variable.samples.size < 2 or variable.samples.shape != chosen[0].samples.shape:
+            raise ValueError(
+                f"{variable.name!r} has draws {variable.samples.sizes}. Every variable needs the "
+                "same draws, and at least two; a point estimate cannot be scored. Sample the model."
+            )

@@ -7,9 +7,10 @@ from scipy import linalg
 
 from arviz_ic.data.draws import Draws
 from arviz_ic.data.statistics import log_density
-from arviz_ic.kernels import Array, Sums
+from arviz_ic.kernels import Array
 from arviz_ic.kernels.pareto import smooth_weights
 from arviz_ic.likelihood.observations import Observations
+from arviz_ic.likelihood.scan import Scan
 from arviz_ic.results.diagnostics import ESS_PER_CHAIN, ess
 
 LARGEST_K = 0.5  # up to 0.7, errors of several nats get through
@@ -32,18 +33,18 @@ def reweighting(L: Array, step: float) -> tuple[Array, str]:
     return weights, ""
 
 
-def extrapolation_bound(observations: Observations, sums: Sums, beta: float) -> float:
+def extrapolation_bound(scan: Scan, beta: float) -> float:
     """A first-order bound, in nats, on the error of extrapolating from beta = 1.
 
     Extrapolation is exact if the prior is flat and L is quadratic. With q the posterior's log
     density, q - L measures the prior's pull. L departs from a quadratic by more the more
     parameters there are, and the more a few observations matter, as with rare events.
     """
-    L = sums["deviation"]
+    observations, L = scan.observations, scan.moments.deviation
     if not ess(L) >= ESS_PER_CHAIN:
         return math.nan
     n, stretch = math.exp(1 / beta), 1 / beta - 1
-    leverage = np.sum(sums["var_i"] ** 2) / 10 if observations.layout.sizes else 0.0
+    leverage = np.sum(scan.moments.variance**2) / 10 if observations.is_pointwise else 0.0
     curvature = max(2 * L.var() ** 2 / n, leverage)
     stored = log_density(observations.fit, observations.samples)
     if stored is not None and stored.shape == L.shape:

@@ -10,9 +10,9 @@ import xarray as xr
 from arviz_ic.data.layout import Layout, match
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
+from arviz_ic.likelihood.bound import BoundModel
 from arviz_ic.likelihood.checks import check_prior
-from arviz_ic.likelihood.computed import Fitted
-from arviz_ic.likelihood.observations import Observations
+from arviz_ic.likelihood.scan import Scan
 from arviz_ic.models.constraints import Average, Constraint, discrete
 from arviz_ic.models.protocol import Points, take
 
@@ -22,7 +22,7 @@ NUDGE = 0.1  # of the way from the point to a batch's average
 OTHER_PENALTIES = "dic(penalty='variance') and dic(penalty='predictive') need no point"
 
 
-@dataclass
+@dataclass(frozen=True)
 class PlugIn:
     name: str
     pointwise: Array
@@ -41,56 +41,54 @@ class PlugIn:
         return float((means - self.effect).std() / means.std()) if means.std() else 1.0
 
 
-def plug_in(observations: Observations, point: Point) -> PlugIn:
-    fitted = observations.model()
+def plug_in(scan: Scan, point: Point) -> PlugIn:
+    bound = scan.observations.bound
     name = point if isinstance(point, str) else "given"
     if not isinstance(point, Mapping) and name not in ("mean", "median", "mode"):
         raise ValueError(f"point must be 'mean', 'median', 'mode' or a Dataset, not {point!r}.")
-    whole = discrete(fitted.draws)
-    refuse_discrete([key for key in whole if name == "mode" or _matters(observations, key)])
+    whole = discrete(bound.draws)
+    refuse_discrete([key for key in whole if name == "mode" or _matters(scan, key)])
     if whole:  # the deviance ignores them, so any possible value will do
-        held = {
-            key: np.broadcast_to(fitted.draws[key][:1], fitted.draws[key].shape) for key in whole
-        }
-        fitted = replace(fitted, draws=fitted.draws | held)
-    constraints = {key: Constraint.of(draws) for key, draws in fitted.draws.items()}
+        held = {key: np.broadcast_to(bound.draws[key][:1], bound.draws[key].shape) for key in whole}
+        bound = replace(bound, draws=bound.draws | held)
+    constraints = {key: Constraint.of(draws) for key, draws in bound.draws.items()}
     how = np.median if name == "median" else np.mean
-    centre = averages(fitted, how, [slice(None)])
+    centre = averages(bound, how, [slice(None)])
     if name == "mode":
-        check_prior(fitted, observations.fit)
-        centre = fitted.model.mode(centre, fitted.draws)
+        check_prior(bound, scan.observations.fit)
+        centre = bound.model.mode(centre, bound.draws)
     elif name == "given":
-        centre = _given(fitted, point)
-    pointwise = _in_support(observations, centre, constraints)
+        centre = _given(bound, point)
+    pointwise = _in_support(scan, centre, constraints)
     if pointwise is None:
-        raise _outside(observations, centre, constraints, name)
+        raise _outside(scan, centre, constraints, name)
 
-    chains, draws = fitted.samples.shape
+    chains, draws = bound.samples.shape
     if name in ("mode", "given"):  # these do not depend on the draws
         one_batch, by_chain = np.zeros((chains, draws), int), np.full(chains, pointwise.sum())
         return PlugIn(name, pointwise, by_chain, one_batch, np.zeros(1), [])
 
     per_chain = max(min(BATCHES // chains, draws // 10), 1)
     batch = np.arange(chains * draws) * per_chain // draws
-    ends = averages(fitted, how, [batch == number for number in range(chains * per_chain)])
-    own = averages(fitted, how, [batch // per_chain == chain for chain in range(chains)])
+    ends = averages(bound, how, [batch == number for number in range(chains * per_chain)])
+    own = averages(bound, how, [batch // per_chain == chain for chain in range(chains)])
     points = {
         key: np.concatenate([own[key], constraints[key].restore(x + NUDGE * (ends[key] - x))])
         for key, x in centre.items()
     }
-    evaluations = fitted.evaluations(points)
-    totals = np.concatenate([observations.select(at.terms).sum(axis=1) for at in evaluations])
+    evaluations = bound.evaluations(points)
+    totals = np.concatenate([scan.select(at.terms).sum(axis=1) for at in evaluations])
     effect = (totals[chains:] - totals[chains:].mean()) / NUDGE
     notes = [note for key, c in constraints.items() if (note := c.remark(key, name))]
     return PlugIn(name, pointwise, totals[:chains], batch.reshape(chains, draws), effect, notes)
 
 
-def _matters(observations: Observations, name: str) -> bool:
+def _matters(scan: Scan, name: str) -> bool:
     """Whether the deviance moves with a parameter. It does not with an imputed count."""
-    fitted = observations.model()
-    draws, at = fitted.draws[name], take(fitted.draws, fitted.checks)
+    bound = scan.observations.bound
+    draws, at = bound.draws[name], take(bound.draws, bound.checks)
     extremes = (np.broadcast_to(how(draws, axis=0), at[name].shape) for how in (np.min, np.max))
-    low, high = (observations.select(fitted.model.evaluate(at | {name: x}).terms) for x in extremes)
+    low, high = (scan.select(bound.model.evaluate(at | {name: x}).terms) for x in extremes)
     return not np.array_equal(low, high)
 
 
@@ -102,10 +100,10 @@ def refuse_discrete(names: list[str]) -> None:
         )
 
 
-def averages(fitted: Fitted, how: Average, selections: list[Any]) -> Points:
+def averages(bound: BoundModel, how: Average, selections: list[Any]) -> Points:
     """One point for each selection of draws, on the scale on which the model declares them."""
     points = {}
-    for name, draws in fitted.draws.items():
+    for name, draws in bound.draws.items():
         constraint = Constraint.of(draws)
         try:
             points[name] = np.array([constraint.average(draws[rows], how) for rows in selections])
@@ -116,14 +114,14 @@ def averages(fitted: Fitted, how: Average, selections: list[Any]) -> Points:
     return points
 
 
-def _given(fitted: Fitted, point: Any) -> Points:
+def _given(bound: BoundModel, point: Any) -> Points:
     plain = {k: xr.DataArray(v) if np.ndim(v) == 0 else v for k, v in point.items()}
     for key, value in plain.items():
         if not isinstance(value, xr.DataArray | tuple):
-            plain[key] = fitted.model.labelled(key, np.asarray(value))
+            plain[key] = bound.model.labelled(key, np.asarray(value))
     values = {}
-    for key, array in fitted.model.parameters(xr.Dataset(plain)).items():
-        cells = fitted.cells[str(key)]
+    for key, array in bound.model.parameters(xr.Dataset(plain)).items():
+        cells = bound.cells[str(key)]
         places = match(Layout.of(array), cells)
         if places is None:
             raise ValueError(
@@ -134,30 +132,26 @@ def _given(fitted: Fitted, point: Any) -> Points:
     return values
 
 
-def _in_support(
-    observations: Observations, point: Points, constraints: dict[str, Constraint]
-) -> Array | None:
+def _in_support(scan: Scan, point: Points, constraints: dict[str, Constraint]) -> Array | None:
     """The pointwise log-likelihood at a point; None if prior or likelihood rule it out."""
     if not all(constraints[name].holds(x) for name, x in point.items()):
         return None
     try:
-        at = observations.model().model.evaluate(point)
+        at = scan.observations.bound.model.evaluate(point)
     except ValueError:
         return None
-    (pointwise,) = observations.select(at.terms)
+    (pointwise,) = scan.select(at.terms)
     possible = np.isfinite(pointwise).all() and all(x > -np.inf for x in at.prior.values())
     return pointwise if possible else None
 
 
 def _outside(
-    observations: Observations, point: Points, constraints: dict[str, Constraint], name: str
+    scan: Scan, point: Points, constraints: dict[str, Constraint], name: str
 ) -> ValueError:
     """Find the culprits by putting the point's values, one at a time, into a real draw."""
-    draw = take(observations.model().draws, [0])
+    draw = take(scan.observations.bound.draws, [0])
     culprits = [
-        key
-        for key in point
-        if _in_support(observations, draw | {key: point[key]}, constraints) is None
+        key for key in point if _in_support(scan, draw | {key: point[key]}, constraints) is None
     ]
     return ValueError(
         f"The {name} point is outside the model's support in {listing(culprits or point)}. "

@@ -9,7 +9,9 @@ import xarray as xr
 
 from arviz_ic.data.fit import as_fit
 from arviz_ic.data.variables import choose, refuse_unassigned
-from arviz_ic.likelihood.observations import TEMPERATURE, as_names, observe
+from arviz_ic.likelihood.choice import as_names
+from arviz_ic.likelihood.observations import TEMPERATURE, observations_of
+from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.methods.tempering import TERMS, Seed, Settings, Tempering
 from arviz_ic.models import adapt
 from arviz_ic.models.protocol import Model, Points
@@ -57,11 +59,13 @@ def sample_tempered(
         tempering = Tempering(adapter, likelihood, None, random_seed, Settings.of(sample_kwargs))
         observed = adapter.observed()
     else:
-        with observe(data, model, {"var_name": var_name, "combine": "concat"}, True) as found:
+        with observations_of(
+            data, model, {"var_name": var_name, "combine": "concat"}, True
+        ) as found:
             found.require_likelihood_named()
-            tempering = Tempering.of(found, random_seed, sample_kwargs)
-            adapter, likelihood = found.model().model, [name for name, _ in found.links]
-            observed = found.fit["observed_data"].compute() or adapter.observed()
+            tempering = Tempering.of(scan_of(found, loo=False), random_seed, sample_kwargs)
+            adapter, likelihood = found.bound.model, [link.term for link in found.likelihood.links]
+            observed = found.fit.observed_data.compute() or adapter.observed()
     run = tempering.sample(float(beta))
 
     pointwise = run.terms or adapter.evaluate(run.points).terms

@@ -10,7 +10,7 @@ from arviz_ic.engine.running import progress
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.checks import check_prior
-from arviz_ic.likelihood.observations import Observations
+from arviz_ic.likelihood.scan import Scan
 from arviz_ic.models.protocol import Leg, Model, Points, Run, count, summed, take
 
 Seed = int | np.random.Generator | None
@@ -82,15 +82,14 @@ class Tempering:
         self.bar: Any = None
 
     @classmethod
-    def of(
-        cls, observations: Observations, seed: Seed, sample_kwargs: Any, **defaults: int
-    ) -> "Tempering":
+    def of(cls, scan: Scan, seed: Seed, sample_kwargs: Any, **defaults: int) -> "Tempering":
         """Temper the chosen observations, starting from the fit's draws."""
-        fitted, likelihood = observations.model(), [name for name, _ in observations.links]
+        observations = scan.observations
+        bound, likelihood = observations.bound, [x.term for x in observations.likelihood.links]
         if observations.beta is None:
-            check_prior(fitted, observations.fit)
-        terms = fitted.at_checks.terms
-        scored = np.nansum(observations.select(terms), axis=1)
+            check_prior(bound, observations.fit)
+        terms = bound.at_checks.terms
+        scored = np.nansum(scan.select(terms), axis=1)
         whole = summed({name: np.nan_to_num(terms[name]) for name in likelihood}, likelihood)
         if not np.allclose(scored, whole):
             raise ValueError(
@@ -98,7 +97,7 @@ class Tempering:
                 "and a variable is tempered whole. Pass the fit with all of its observations."
             )
         settings = Settings.of(sample_kwargs, **defaults)
-        return cls(fitted.model, likelihood, fitted.draws, seed, settings)
+        return cls(bound.model, likelihood, bound.draws, seed, settings)
 
     def progress(self) -> Any:
         self.bar = progress("Tempering", unit=" iterations", show=self.settings.progressbar)

@@ -1,5 +1,6 @@
 """What the criteria need from a model."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -117,7 +118,7 @@ class Model(ABC):
 
 def stan_style(name: str) -> bool:
     """Whether a name says that it is a log-likelihood."""
-    return name.startswith(("log_lik", "loglik"))
+    return bool(re.match(r"log_?lik(e|elihood)?s?($|[^a-z])", name))
 
 
 def lacking(names: Iterable[str]) -> ValueError:

@@ -1,5 +1,8 @@
 """The one place where results are made."""
 
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -8,53 +11,56 @@ import xarray as xr
 from arviz_ic.data.layout import Layout
 from arviz_ic.data.statistics import statistic
 from arviz_ic.errors import warn
-from arviz_ic.kernels import Array, Sums
-from arviz_ic.likelihood.observations import Observations
-from arviz_ic.results.crosscheck import attach_loo
+from arviz_ic.likelihood.scan import Scan
+from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.diagnostics import diagnose
-from arviz_ic.results.estimate import Estimate
-from arviz_ic.results.names import MEANINGS, TITLES, safe_names, variable_of
+from arviz_ic.results.estimate import Estimate, Findings
+from arviz_ic.results.names import meanings, safe_names
 from arviz_ic.version import SCHEMA_VERSION, __version__
 
 
-def build(observations: Observations, sums: Sums, estimate: Estimate) -> xr.Dataset:
+def build(criterion: Criterion, scan: Scan, estimate: Estimate, *more: Findings) -> xr.Dataset:
     """Diagnose an estimate, label it, and warn once if it is doubtful."""
-    if "elpd_loo_i" in sums:
-        attach_loo(estimate, observations, sums)
-    samples, diverging = estimate.samples(observations), estimate.diverging
-    if diverging is None:
-        diverging = statistic(observations.fit, "diverging", samples)
-    influence = estimate.influence - estimate.influence.mean()
-    trace = influence if estimate.stationary else estimate.total
-    found = diagnose(trace, estimate.total, diverging, samples.index("chain"))
-    reasons = [*observations.reasons, *estimate.reasons, *found.reasons]
+    findings, monte_carlo = reduce(or_, more, estimate.findings), estimate.monte_carlo
+    influence = monte_carlo.influence - monte_carlo.influence.mean()
+    if monte_carlo.chains is None:
+        samples = scan.observations.samples
+        diverging = statistic(scan.observations.fit, "diverging", samples)
+    else:
+        samples = Layout(dict(zip(("chain", "draw"), influence.shape, strict=True)))
+        diverging = monte_carlo.chains.diverging
+    trace = influence if monte_carlo.stationary else monte_carlo.watched
+    found = diagnose(trace, monte_carlo.watched, diverging, samples.index("chain"))
+    reasons = [*findings.reasons, *found.reasons]
 
-    name = variable_of(estimate.criterion)
+    name = criterion.variable
     values: dict[str, Any] = {name: estimate.value}
-    if "se" in estimate.variables:
-        values[f"{name}_se"] = 2 * estimate.variables["se"]
-    values[f"{name}_mcse"] = found.mcse if estimate.mcse is None else estimate.mcse
+    if "se" in findings.variables:
+        values[f"{name}_se"] = 2 * findings.variables["se"]
     values |= {
-        "n_data_points": observations.n,
-        **estimate.variables,
-        "by_chain": estimate.by_chain,
-        "draw_influence": influence,
+        f"{name}_mcse": found.mcse if monte_carlo.error is None else monte_carlo.error,
+        "n_data_points": scan.n,
+        **findings.variables,
+        "by_chain": ("chain", monte_carlo.by_chain),
+        "draw_influence": (("chain", "draw"), influence),
         "r_hat": found.r_hat,
         "ess": found.ess,
         "n_samples": samples.size,
-        "n_absent": observations.absent,
+        "n_absent": scan.units.absent_cells,
         "warning": bool(reasons),
     }
     attrs = {
-        **provenance(estimate.criterion, estimate.estimator),
+        **provenance(criterion.name, estimate.estimator),
         "reasons": lines(reasons),
-        "notes": lines([*observations.notes, *estimate.notes, *found.notes]),
-        **estimate.attrs,
-        **observations.attrs(),
+        "notes": lines([*scan.notes, *scan.left_out, *findings.notes, *found.notes]),
+        "left_out": lines(scan.left_out),
+        **findings.attrs,
+        **scan.observations.attrs(scan.units),
     }
-    result = _labelled(values, observations, samples).assign_attrs(attrs)
+    result = _labelled(criterion, values, findings.pointwise, scan, samples)
+    result.attrs = attrs
     if reasons:
-        warn(f"{TITLES[estimate.criterion]} is doubtful.\n{attrs['reasons']}")
+        warn(f"{criterion.title} is doubtful.\n{attrs['reasons']}")
     return result
 
 
@@ -67,25 +73,28 @@ def provenance(criterion: str, estimator: str) -> dict[str, Any]:
     }
 
 
-def lines(sentences: list[str]) -> str:
+def lines(sentences: Sequence[str]) -> str:
     """One string, because netCDF does not give back short lists as lists."""
     return "\n".join(sentences)
 
 
-def _labelled(values: dict[str, Any], observations: Observations, samples: Layout) -> xr.Dataset:
-    layout = observations.layout
-    safe = safe_names([*layout.sizes, *layout.coords])
-    dims = [safe[dim] for dim in layout.sizes]
-    variables = {}
-    for name, value in values.items():
-        own: list[str] = []
-        if name.endswith("_i") or name == "pareto_k":
-            if not dims:
-                continue
-            own, value = dims, _with_absent(value, observations).reshape(layout.shape)
-        elif np.ndim(value):
-            own = ["rung"] if name.startswith("rung") else ["chain", "draw"][: value.ndim]
-        variables[name] = xr.Variable(own, np.asarray(value), {"long_name": MEANINGS[name]})
+def _labelled(
+    criterion: Criterion,
+    values: Mapping[str, Any],
+    pointwise: Mapping[str, Any],
+    scan: Scan,
+    samples: Layout,
+) -> xr.Dataset:
+    layout, meaning = scan.units.layout, meanings(criterion)
+    safe = safe_names([*layout.sizes, *layout.coords], reserved=meaning)
+    shaped = {name: x if isinstance(x, tuple) else ((), x) for name, x in values.items()}
+    if dims := [safe[dim] for dim in layout.sizes]:
+        for name, x in pointwise.items():
+            shaped[name] = dims, scan.units.spread(x, "" if x.dtype.kind == "O" else np.nan)
+    variables = {
+        name: xr.Variable(own, np.asarray(x), {"long_name": meaning[name]})
+        for name, (own, x) in shaped.items()
+    }
 
     coords = {dim: xr.Variable(dim, samples.index(dim).to_numpy()) for dim in samples.sizes}
     renamed = [dim for dim in layout.sizes if safe[dim] != dim]  # a coordinate keeps the old name
@@ -94,9 +103,3 @@ def _labelled(values: dict[str, Any], observations: Observations, samples: Layou
         attrs = {} if safe[name] == name else {"long_name": name}
         coords[safe[name]] = xr.Variable([safe[str(d)] for d in coord.dims], coord.values, attrs)
     return xr.Dataset(variables, coords)
-
-
-def _with_absent(pointwise: Array, observations: Observations) -> Array:
-    full = np.full(observations.present.size, np.nan)
-    full[observations.present] = pointwise
-    return full

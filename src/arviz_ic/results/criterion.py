@@ -1,10 +1,14 @@
 """A criterion's identity: one record, written beside its formula and found by its name."""
 
+import inspect
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import xarray as xr
+
+from arviz_ic.likelihood.choice import Choice
 
 Function = TypeVar("Function", bound=Callable[..., xr.Dataset])
 DEVIANCE, NATS = "deviance scale", "nats"
@@ -30,11 +34,27 @@ class Criterion:
 
     def __call__(self, function: Function) -> Function:
         CRITERIA[self.name], _functions[self.name] = self, function
+        _show_choice(function)
         return function
 
     @property
     def function(self) -> Callable[..., xr.Dataset]:
         return _functions[self.name]
+
+
+def _show_choice(function: Any) -> None:
+    """Spell out `**choice` in the signature and the docstring, where help() finds it."""
+    signature = inspect.signature(function)
+    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in Choice.__annotations__.items()
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *shared])
+    section = inspect.cleandoc(Choice.__doc__ or "").partition("\n\n")[2]
+    text = inspect.cleandoc(function.__doc__ or "")
+    before, *after = re.split(r"\n\n(?=(?:References|Examples)\n---)", text, maxsplit=1)
+    function.__doc__ = "\n\n".join([before, section, *after])
 
 
 def criterion_of(attrs: Mapping[Any, Any]) -> Criterion:

@@ -2,19 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
-VARIABLE = {"loo": "looic"}  # where a criterion's variable has another name than the criterion
-TITLES = {
-    "waic": "WAIC",
-    "loo": "LOOIC",
-    "dic": "DIC",
-    "bpic": "BPIC",
-    "wbic": "WBIC",
-    "free_energy": "Free energy",
-}
-SCALES = dict.fromkeys(TITLES, "deviance scale") | {"wbic": "nats", "free_energy": "nats"}
+from arviz_ic.results.criterion import CRITERIA, Criterion
+
+# Of the variables that several criteria share
 MEANINGS = {
     "elpd": "expected log pointwise predictive density; higher is better",
     "se": "standard error of elpd over observations",
@@ -35,47 +27,30 @@ MEANINGS = {
     "n_data_points": "number of observations",
     "n_absent": "number of cells left out as padding, masked or missing",
     "warning": "whether the estimate is doubtful; the attribute 'reasons' says why",
-    "deviance_mean": "posterior mean of the deviance",
-    "deviance_plugin": "deviance at the plug-in point",
-    "p_plugin": "mean deviance minus the deviance at the plug-in point",
-    "p_variance": "half the posterior variance of the deviance",
-    "beta": "WBIC's inverse temperature, 1 / log n",
-    "learning_coefficient": "beta squared times the tempered variance of the log-likelihood",
-    "learning_coefficient_mcse": "Monte Carlo error of the learning coefficient",
     "n_parameters": "number of parameters",
-    "wbic_bound": "bound on the error of extrapolating WBIC from ordinary draws, in nats",
-    "rung_beta": "inverse temperature of each rung of the ladder",
-    "rung_mean": "mean of minus the log-likelihood at each rung",
-    "rung_draws": "draws per chain at each rung, in the order of draw_influence",
 }
-for _criterion, _title in TITLES.items():
-    _name, _scale = VARIABLE.get(_criterion, _criterion), SCALES[_criterion]
-    MEANINGS[_name] = f"{_title}, {_scale}; lower is better"
-    MEANINGS[f"{_name}_se"] = f"standard error of {_name} over observations, {_scale}"
-    MEANINGS[f"{_name}_mcse"] = f"Monte Carlo error of {_name}, {_scale}"
 
 
-def variable_of(criterion: str) -> str:
-    return VARIABLE.get(criterion, criterion)
+def meanings(criterion: Criterion) -> dict[str, str]:
+    """The `long_name` of each variable that a result of this criterion may have."""
+    found = dict(MEANINGS)
+    for each in (*CRITERIA.values(), criterion):  # a result may carry another criterion
+        name, scale = each.variable, each.scale
+        found |= {
+            name: f"{each.title}, {scale}; lower is better",
+            f"{name}_se": f"standard error of {name} over observations, {scale}",
+            f"{name}_mcse": f"Monte Carlo error of {name}, {scale}",
+            **each.meanings,
+        }
+    return found
 
 
-def title(attrs: Mapping[Any, Any]) -> str:
-    """The criterion's name, with its estimator where there are several."""
-    criterion, estimator = attrs["criterion"], attrs["estimator"]
-    if criterion == "dic":
-        point = f" at the {attrs['point']} point" if estimator == "plugin" else ""
-        return f"DIC ({estimator} penalty{point})"
-    if criterion in ("wbic", "free_energy"):
-        return f"{TITLES[criterion]} ({estimator})"
-    return "PSIS-LOO" if criterion == "loo" else TITLES[criterion]
-
-
-def safe_names(names: Collection[str]) -> dict[str, str]:
+def safe_names(names: Collection[str], reserved: Collection[str]) -> dict[str, str]:
     """The user's dims and coordinates, renamed only where netCDF or the result requires it."""
     safe: dict[str, str] = {}
     for name in names:
         new = unicodedata.normalize("NFC", re.sub(r"[/\x00-\x1f\x7f]|^\W|\s$|^$", "_", name))
-        while new in (*MEANINGS, "chain", "draw", "rung", *safe.values()) or (
+        while new in (*reserved, "chain", "draw", "rung", *safe.values()) or (
             new != name and new in names
         ):
             new += "_"

@@ -1,0 +1,82 @@
+"""A model together with the draws that a fit has of its parameters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from arviz_ic.data.draws import Draws
+from arviz_ic.data.layout import Layout
+from arviz_ic.kernels import Array
+from arviz_ic.models.protocol import Evaluation, Model, Points, count, take
+
+BATCH = 2_000_000  # log-likelihood values computed at once
+CHECKS = 4  # draws at which a model must reproduce the fit
+
+
+class Link(NamedTuple):
+    """Where a variable's cells are in the model."""
+
+    term: str
+    cells: Array  # the term's flat cell for each of the variable's
+
+
+@dataclass(frozen=True)
+class BoundModel:
+    """A model with the draws of its free parameters, chains joined, in the order of `samples`."""
+
+    model: Model
+    draws: Points
+    cells: dict[str, Layout]
+    samples: Layout
+
+    @classmethod
+    def of(cls, model: Model, posterior: xr.Dataset, samples: Layout | None) -> "BoundModel":
+        if not posterior.data_vars:
+            raise ValueError(
+                "A model needs the draws of its parameters. Pass the whole fit, with its "
+                "posterior group."
+            )
+        draws, cells = {}, {}
+        for array in model.parameters(posterior).values():
+            variable = Draws.of(array)
+            samples = samples or variable.samples
+            values = variable.at(samples)
+            if values is None:
+                raise ValueError(
+                    f"The posterior has draws {variable.samples.sizes} but the log-likelihood "
+                    f"has {samples.sizes}. Select the same draws in both, as fit.sel(...) does."
+                )
+            if not np.isfinite(values).all():
+                raise ValueError(
+                    f"The draws of {variable.name!r} are not all finite. If a chain was cut "
+                    "short, trim the fit: fit.isel(draw=slice(length))."
+                )
+            draws[variable.name] = values.reshape(samples.size, *values.shape[2:])
+            cells[variable.name] = variable.cells
+        if samples is None or not draws:
+            raise ValueError(
+                "The model has none of the posterior's parameters. Pass the fit's own model."
+            )
+        return cls(model, draws, cells, samples)
+
+    @property
+    def checks(self) -> Array:
+        return np.linspace(0, self.samples.size - 1, CHECKS).astype(int)
+
+    @cached_property
+    def at_checks(self) -> Evaluation:
+        return self.model.evaluate(take(self.draws, self.checks))
+
+    @property
+    def batch(self) -> int:
+        """How many points to evaluate at once."""
+        cells = sum(values[0].size for values in self.at_checks.terms.values())
+        return max(BATCH // max(cells, 1), 1)
+
+    def evaluations(self, points: Points) -> Iterator[Evaluation]:
+        for start in range(0, count(points), self.batch):
+            yield self.model.evaluate(take(points, slice(start, start + self.batch)))
