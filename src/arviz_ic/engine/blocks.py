@@ -11,7 +11,7 @@ from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import LINE, by_cell, centred
 from arviz_ic.engine.terms import Reader, Term, boxes
 from arviz_ic.kernels import Array, Kernel, Record, arrays, mapped, of_observations
-from arviz_ic.kernels.moments import chain_sums
+from arviz_ic.kernels.fast import chain_sums
 
 # Sizes in array elements
 BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL

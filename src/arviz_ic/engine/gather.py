@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from arviz_ic.kernels import Array, Block
-from arviz_ic.kernels.moments import chain_sums
+from arviz_ic.kernels.fast import chain_sums
 
 LINE = 8  # float64 values in a cache line
 STRIPE = 1000  # draws; transposing this many at a time keeps the source in the CPU's cache

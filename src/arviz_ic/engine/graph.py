@@ -9,7 +9,7 @@ import numpy as np
 
 from arviz_ic.engine import blocks
 from arviz_ic.engine.census import Census
-from arviz_ic.engine.spill import Summation
+from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Term
 from arviz_ic.kernels import Array, Kernel, Record
 
@@ -67,19 +67,15 @@ def _assemble(
     """Add partial sums into panels of observations, one at a time to keep each task small."""
     width = max(PANEL // math.prod(samples), 1)
     indexes = [np.arange(start, min(start + width, n)) for start in range(0, n, width)]
-    panels = []
+    assembly, panels = Assembly(summations), []
     for index in indexes:
         panel = dask.delayed(np.broadcast_to)(0.0, (*samples, index.size))
-        for summation, part in zip(summations, parts, strict=True):
-            first, last = np.searchsorted(summation.observations, (index[0], index[-1] + 1))
-            if last > first:
-                places = summation.observations[first:last] - index[0]
-                panel = dask.delayed(_added)(panel, places, part[first:last])
+        for number, rows, places in assembly.pieces(index[0], index[-1] + 1):
+            panel = dask.delayed(_added)(panel, places, parts[number][rows])
         panels.append(panel)
     return indexes, panels
 
 
-def _added(panel: Array, places: Array, sums: Array) -> Array:
-    total = np.moveaxis(panel, -1, 0).copy()
-    total[places] += sums
-    return np.moveaxis(total, 0, -1)
+def _added(panel: Array, places: slice | Array, sums: Array) -> Array:
+    """A task may not change its input. The copy has each observation's draws side by side."""
+    return add_piece(np.moveaxis(np.moveaxis(panel, -1, 0).copy(), 0, -1), places, sums)

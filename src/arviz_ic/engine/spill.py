@@ -1,4 +1,4 @@
-"""Sums cells into observations, and turns arrays stored by draw into arrays read by observation."""
+"""Turns arrays that are stored by draw, or need summing, into arrays read by observation."""
 
 import errno
 import math
@@ -8,36 +8,14 @@ from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-from scipy import sparse
 
-from arviz_ic.engine.census import Census, screen
-from arviz_ic.engine.gather import by_cell
+from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array
-from arviz_ic.kernels.moments import chain_sums
 
 IN_MEMORY = 16_000_000  # bytes; a larger spill moves to a temporary file
 TILE = 400_000  # elements
 TILE_DRAWS = 32  # the fewer, the more cells are summed before anything is written
-
-
-class Summation:
-    """Adds some cells into the observations that they belong to."""
-
-    def __init__(self, index: Array) -> None:
-        self.index = index.ravel()
-        (cells,) = np.nonzero(self.index >= 0)
-        self.observations, rows = np.unique(self.index[cells], return_inverse=True)
-        shape = (self.observations.size, self.index.size)
-        self.matrix = sparse.csr_array((np.ones(cells.size), (rows, cells)), shape=shape)
-
-    def __call__(self, values: Array) -> tuple[Array, Census | None]:
-        cells = by_cell(values, draws_adjacent=True)
-        with np.errstate(all="ignore"):
-            usable, census = screen(cells, chain_sums(cells), self.index)
-        cells[~usable] = 0.0
-        sums = self.matrix @ cells.reshape(len(cells), -1)
-        return sums.reshape(-1, *cells.shape[1:]), census
 
 
 @dataclass
@@ -76,8 +54,7 @@ class Spill:
     """The tiles' sums, in a file that has no name and so vanishes however the process ends."""
 
     def __init__(self, tiles: list[Tile], shape: tuple[int, int, int]) -> None:
-        self.tiles = [tile for tile in tiles if tile.summation.observations.size]
-        self.ranges = np.array([tile.summation.observations[[0, -1]] for tile in self.tiles])
+        self.tiles, self.assembly = tiles, Assembly([tile.summation for tile in tiles])
         self.reader = Reader(self._read, shape, (*shape[:2], 1), thrifty=True)
         self.bytes = sum(8 * math.prod(t.samples) * t.summation.observations.size for t in tiles)
         if self.bytes > IN_MEMORY and self.bytes > shutil.disk_usage(tempfile.gettempdir()).free:
@@ -96,16 +73,12 @@ class Spill:
     def _read(self, box: Box) -> Array:
         start, stop = box[2].start, box[2].stop
         panel = np.zeros((*self.reader.shape[:2], stop - start))
-        for number in np.flatnonzero((self.ranges[:, 0] < stop) & (self.ranges[:, 1] >= start)):
+        for number, rows, places in self.assembly.pieces(start, stop):
             tile = self.tiles[number]
-            observations, row = tile.summation.observations, 8 * math.prod(tile.samples)
-            first, last = observations.searchsorted((start, stop))
-            self.file.seek(tile.offset + first * row)
-            sums = np.frombuffer(self.file.read((last - first) * row)).reshape(-1, *tile.samples)
-            places = (
-                slice(None) if last - first == stop - start else observations[first:last] - start
-            )
-            panel[(*tile.box[:2], places)] += sums.transpose(1, 2, 0)
+            row_bytes = 8 * math.prod(tile.samples)
+            self.file.seek(tile.offset + rows.start * row_bytes)
+            sums = np.frombuffer(self.file.read((rows.stop - rows.start) * row_bytes))
+            add_piece(panel[tile.box[:2]], places, sums.reshape(-1, *tile.samples))
         return panel
 
     def _disk_full(self) -> OSError:

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from arviz_ic.kernels import Block
+from arviz_ic.kernels.exponentials import exponentiate_in_place, invert_in_place
 from arviz_ic.kernels.moments import Densities, Moments, densities, moments
-from arviz_ic.kernels.psis import Psis, Tail, psis
-
-WIDEST = 300  # within this of the mean, exp l and 1 / exp l are safe to sum
+from arviz_ic.kernels.pareto import Tail
+from arviz_ic.kernels.psis import Psis, psis
 
 
 @dataclass(frozen=True)
@@ -19,14 +17,14 @@ class Sums:
 
 
 def one_pass(block: Block, *, squares: bool, density: bool, loo: bool, reff: float) -> Sums:
-    """The moments, PSIS-LOO if `loo`, and the per-draw sums that are asked for.
-
-    The block turns into likelihoods and then into importance ratios, so the order matters.
-    """
+    """The moments, PSIS-LOO if `loo`, and the per-draw sums that are asked for."""
     spread = moments(block, squares)
-    (wide,) = np.nonzero(spread.variance * block.centred[0].size > WIDEST**2)
-    if not loo:
-        return Sums(spread, densities(block, wide, density) if density else None, None)
-    tail, wide_rows = Tail.of(block.centred, reff), block.centred[wide]
-    predictive = densities(block, wide, density)
-    return Sums(spread, predictive, psis(block.centred, block.mean, tail, wide, wide_rows))
+    if not (loo or density):
+        return Sums(spread, None, None)
+    tail = Tail.of(block.centred, reff) if loo else None
+    likelihoods = exponentiate_in_place(block.centred, spread.variance)
+    predictive = densities(likelihoods, block.mean, density)
+    if tail is None:
+        return Sums(spread, predictive, None)
+    ratios = invert_in_place(likelihoods, tail.floor)
+    return Sums(spread, predictive, psis(ratios, tail, block.mean))

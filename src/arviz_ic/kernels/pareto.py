@@ -1,13 +1,15 @@
-"""Pareto smoothing of importance ratios (Vehtari et al. 2024; Zhang and Stephens 2009)."""
+"""Pareto smoothing of importance ratios (Vehtari et al. 2024)."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from arviz_ic.kernels import Array
+from arviz_ic.kernels import Array, generalised_pareto
+from arviz_ic.kernels.fast import lowest_places
 
-SHORTEST_TAIL = 5
-DEGREE, FACTORS = 8, 48  # the most factors in one polynomial, and under one logarithm
+SHORTEST_TAIL = 5  # no distribution is fitted to fewer ratios
+VANISHED = 750.0  # exp(-x) is 0 from here on
 
 
 def tail_length(samples: int, reff: float = 1.0) -> int:
@@ -20,73 +22,61 @@ def k_limit(samples: int) -> float:
     return min(1 - 1 / math.log10(samples), 0.7)
 
 
-def smooth_tail(log_ratios: Array) -> tuple[Array, Array]:
-    """Return the smoothed tail and Pareto k of each row.
+@dataclass(frozen=True)
+class Tail:
+    """The draws with the lowest log-likelihood, and so the largest ratios 1 / exp l."""
 
-    A row holds the cutoff and then the tail, ascending and ending at 0. Where no distribution
-    can be fitted, the tail is returned as it came and k is NaN.
-    """
-    tail = log_ratios[:, 1:]
-    n = tail.shape[1]
-    if n < SHORTEST_TAIL:
-        return tail, np.full(len(tail), np.nan)
-    ratios = np.exp(log_ratios)
-    cutoff = ratios[:, :1]
-    k, sigma = _fit((ratios[:, 1:] - cutoff).T.copy())
-    k = (n * k + 10 * 0.5) / (n + 10)  # ten pseudo-observations at 0.5
-    unfitted = ~np.isfinite(k) | (tail[:, 0] == 0)
+    floor: Array  # (observation, 1): the lowest of all
+    log_ratios: Array  # the cutoff and then the tail, rising to 0
+    where: Array  # the tail's places in the flattened block
 
-    log_survival = np.log1p(-(np.arange(n) + 0.5) / n)
-    quantiles = np.expm1(-k[:, None] * log_survival) * (sigma / k)[:, None]
-    smoothed = np.minimum(np.log(quantiles + cutoff), 0.0)  # never above the largest raw ratio
-    smoothed[unfitted], k[unfitted] = tail[unfitted], np.nan
-    return smoothed, k
+    @classmethod
+    def of(cls, centred: Array, reff: float) -> "Tail":
+        flat = centred.reshape(len(centred), -1)
+        where = lowest_places(flat, tail_length(flat.shape[1], reff) + 1)
+        where += np.arange(0, flat.size, flat.shape[1])[:, None]
+        values = flat.take(where)
+        if (values[:, 1:] > values[:, :-1]).any():  # near-ties that changed places
+            values[:, ::-1].sort(axis=1)
+        floor = values[:, -1:].copy()
+        return cls(floor, floor - values, where[:, 1:])
+
+    def smooth(self, weights: Array, largest: Array | float) -> tuple[Array, Array]:
+        """Smooth the tail within a block of raw weights, whose rows rise to `largest`.
+
+        Returns the tail's new `log_ratios` and Pareto k. Where no distribution can be fitted, the
+        tail stays as it is and k is NaN.
+        """
+        raw, n = self.log_ratios[:, 1:], self.where.shape[1]
+        if n < SHORTEST_TAIL:
+            return raw, np.full(len(raw), np.nan)
+        ratios = np.exp(self.log_ratios)
+        cutoff = ratios[:, :1]
+        k, sigma = generalised_pareto.fit((ratios[:, 1:] - cutoff).T.copy())
+        k = (n * k + 10 * 0.5) / (n + 10)  # ten pseudo-observations at 0.5
+        smoothed = np.log(cutoff + generalised_pareto.quantiles(k, sigma, n))
+        smoothed = np.minimum(smoothed, 0.0)  # never above the largest raw ratio
+        unfitted = ~np.isfinite(k) | (raw[:, 0] == 0)
+        smoothed[unfitted], k[unfitted] = raw[unfitted], np.nan
+        weights.reshape(-1)[self.where] = np.exp(smoothed) * largest
+        return smoothed, k
+
+    def at_ceiling(self) -> Array:
+        """Whether separate draws tie for the largest ratio; a run of repeats is a stuck sampler."""
+        if self.where.shape[1] < SHORTEST_TAIL:
+            return np.zeros(len(self.where), bool)
+        ceiling = self.log_ratios[:, -SHORTEST_TAIL] == 0
+        if ceiling.any():
+            tied, where = self.log_ratios[ceiling, 1:] == 0, self.where[ceiling]
+            span = np.ptp(np.where(tied, where, where[:, -1:]), axis=1)
+            ceiling[ceiling] = (span >= tied.sum(axis=1)) | (self.log_ratios[ceiling, 0] == 0)
+        return ceiling
 
 
 def smooth_weights(log_ratios: Array) -> tuple[Array, float]:
     """Smoothed weights that average 1, and their Pareto k, for one set of ratios."""
-    flat = log_ratios.ravel() - log_ratios.max()
-    largest = flat.argsort()[-tail_length(flat.size) - 1 :]
+    drop = np.minimum(log_ratios.max() - log_ratios, VANISHED, dtype=float).reshape(1, -1)
+    weights = np.exp(-drop)
     with np.errstate(all="ignore"):
-        tail, k = smooth_tail(flat[largest][None])
-    flat[largest[1:]] = tail[0]
-    weights = np.exp(flat).reshape(log_ratios.shape)
-    return weights / weights.mean(), float(k[0])
-
-
-def _fit(x: Array) -> tuple[Array, Array]:
-    """Shape and scale of a generalised Pareto distribution for each ascending column."""
-    n = len(x)
-    points = 30 + math.isqrt(n)
-    grid = np.sqrt(points / (np.arange(points) + 0.5)) - 1
-    unit = 3 * x[int(n / 4 + 0.5) - 1]
-    theta = 1 / x[-1] - grid[:, None] / unit
-    # The mean of log(1 - theta x), as that at the last theta plus a sum of positive steps
-    last = 1 - theta[-1] * x
-    k = (np.log(last).sum(axis=0) + _sum_log1p(grid - grid[-1], x / (unit * last))) / n
-    profile = n * (np.log(-theta / k) - k - 1)
-    posterior = np.exp(profile - profile.max(axis=0))
-    estimate = (theta * posterior).sum(axis=0) / posterior.sum(axis=0)
-    k = np.log1p(-estimate * x).mean(axis=0)
-    return k, -k / estimate
-
-
-def _sum_log1p(steps: Array, t: Array) -> Array:
-    """The sum over the first axis of log(1 + g t), for each g in `steps`.
-
-    This is the fit's main cost. A product of several factors is a polynomial in g, so one
-    matrix product evaluates it at every g, and one logarithm serves several polynomials. No
-    term is negative, so nothing cancels. No factor exceeds the ratio of the grid's ends, so
-    nothing overflows.
-    """
-    n, columns = t.shape
-    logs = math.ceil(n / FACTORS)
-    padded = np.zeros((math.ceil(n / logs / DEGREE) * logs * DEGREE, columns))
-    padded[:n] = t
-    factors = padded.reshape(DEGREE, -1, columns)
-    coefficients = np.zeros((DEGREE + 1, *factors.shape[1:]))
-    coefficients[0] = 1
-    for j, factor in enumerate(factors):
-        coefficients[1 : j + 2] += coefficients[: j + 1] * factor
-    values = steps[:, None] ** np.arange(DEGREE + 1) @ coefficients.transpose(1, 0, 2)
-    return np.log(values.reshape(-1, logs, *values.shape[1:]).prod(axis=0)).sum(axis=0)
+        _, k = Tail.of(drop - drop.mean(), reff=1.0).smooth(weights, largest=1.0)
+    return weights.reshape(log_ratios.shape) / weights.mean(), float(k[0])

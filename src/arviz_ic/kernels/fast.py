@@ -1,0 +1,93 @@
+"""Plain NumPy operations, done faster. Each docstring starts with the operation that it equals."""
+
+import math
+
+import numpy as np
+
+from arviz_ic.kernels import Array
+
+GIL_RESULTS = 500  # NumPy holds the GIL for a product of up to this many results
+KEYS = 128_000  # ranked at a time, to spare the CPU's cache
+DEGREE, FACTORS = 8, 48  # the most factors in one polynomial, and under one logarithm
+
+
+def chain_sums(values: Array) -> Array:
+    """values.sum(axis=2), for (observation, chain, draw)."""
+    pieces = _pieces(values).transpose(1, 0, 2)
+    return _joined((pieces @ np.ones(pieces.shape[2])).T, values.shape[1])
+
+
+def chain_squares(values: Array) -> Array:
+    """(values**2).sum(axis=2), for (observation, chain, draw)."""
+    return _joined(sum_of_squares(_pieces(values), axis=2), values.shape[1])
+
+
+def weighted_sum(weights: Array, values: Array) -> Array:
+    """(weights[..., None] * values).sum(axis=0), for weights by (observation, chain or 1)."""
+    return (np.ascontiguousarray(weights.T)[:, None] @ values.transpose(1, 0, 2))[:, 0]
+
+
+def sum_of_squares(values: Array, axis: int) -> Array:
+    """(values**2).sum(axis)."""
+    values = np.moveaxis(values, axis, -1)
+    # BLAS is twice as fast as einsum along memory, and many times slower across it.
+    if values.strides[-1] == values.itemsize:
+        return np.vecdot(values, values)
+    return np.einsum("...k,...k", values, values)
+
+
+def lowest_places(flat: Array, count: int) -> Array:
+    """flat.argsort(axis=1)[:, :count][:, ::-1], for rows that are centred on 0.
+
+    Read as unsigned integers, negative floats rank above all others, the lowest highest. Each
+    draw's number replaces the last bits of its value, so a plain partition finds the places, at a
+    third of argpartition's cost. Values that agree to about ten digits can change places.
+    """
+    samples = flat.shape[1]
+    bits = np.uint64((1 << (samples - 1).bit_length()) - 1)
+    numbers, step = np.arange(samples, dtype=np.uint64), max(KEYS // samples, 1)
+    keys = np.empty((len(flat), count), np.uint64)
+    for start in range(0, len(flat), step):
+        some = flat[start : start + step].view(np.uint64) & ~bits
+        some |= numbers
+        some.partition(samples - count, axis=1)
+        keys[start : start + step] = some[:, -count:]
+    keys.sort(axis=1)
+    where = (keys & bits).view(np.int64)
+    # In a row that is not all 0, too few draws may lie below the mean.
+    if (again := (keys[:, 0].view(np.int64) >= 0) & (keys[:, -1] > bits)).any():
+        rows = flat[again]
+        where[again] = lowest_places(-(rows.max(axis=1, keepdims=True) - rows), count)
+    return where
+
+
+def sum_log1p(steps: Array, t: Array) -> Array:
+    """[np.log1p(g * t).sum(axis=0) for g in steps], where no g or t is negative.
+
+    A product of several factors is a polynomial in g, so one matrix product evaluates it at every
+    g, and one logarithm serves several polynomials. No term is negative, so nothing cancels. In
+    the Pareto fit no factor exceeds the ratio of the grid's ends, so nothing overflows.
+    """
+    n, columns = t.shape
+    logs = math.ceil(n / FACTORS)
+    padded = np.zeros((math.ceil(n / logs / DEGREE) * logs * DEGREE, columns))
+    padded[:n] = t
+    factors = padded.reshape(DEGREE, -1, columns)
+    coefficients = np.zeros((DEGREE + 1, *factors.shape[1:]))
+    coefficients[0] = 1
+    for j, factor in enumerate(factors):
+        coefficients[1 : j + 2] += coefficients[: j + 1] * factor
+    values = steps[:, None] ** np.arange(DEGREE + 1) @ coefficients.transpose(1, 0, 2)
+    return np.log(values.reshape(-1, logs, *values.shape[1:]).prod(axis=0)).sum(axis=0)
+
+
+def _pieces(values: Array) -> Array:
+    """Cut the chains up, if that is what it takes to release the GIL."""
+    n, chains, draws = values.shape
+    if n * chains > GIL_RESULTS:
+        return values
+    return values.reshape(n, -1, draws // math.gcd(draws, 20))
+
+
+def _joined(sums: Array, chains: int) -> Array:
+    return sums if sums.shape[1] == chains else sums.reshape(len(sums), chains, -1).sum(axis=2)
