@@ -47,3 +47,36 @@ def test_large_penalties_warn_only_without_the_cross_check():
         checked = fit.waic()
     assert checked.p_i.max() > 0.4 and "'3'" in checked.attrs["notes"]
     assert fit.waic(loo=False).warning and "pareto_k" not in fit.waic(loo=False)
+
+
+def test_a_high_k_on_even_weights_is_reported_and_raises_no_alarm():
+    rng, high = np.random.default_rng(0), 0
+    for _ in range(25):
+        ll, exact = waic_verdict.positive_mean(rng)
+        result = azic.waic(ll)
+        assert not result.warning and result.n_high_k == 0
+        assert known.within_mcse(result, exact, slack=0.1)
+        assert ("harmless" in result.attrs["notes"]) == (result.pareto_k.max() > 0.7)
+        high += bool(result.pareto_k.max() > 0.7)
+    assert high >= 5
+
+
+def test_the_observations_that_fail_are_counted():
+    ll, rng = known.log_likelihood(6, draws=1000), np.random.default_rng(0)
+    ll[..., 0] = -rng.exponential(1.2, ll.shape[:2])
+    ll[..., 1] = -np.log1p(1e-7 * rng.pareto(1, ll.shape[:2]))  # as heavy, but tiny
+    ll[..., 2], ll[0, 0, 2] = -1.0, -9.0  # no tail to fit, and one draw with much of the weight
+    result = azic.loo(ll)
+    assert (result.pareto_k[:2] > 0.7).all() and result.n_high_k == 2
+    assert "1 of 6 observations: '0'" in result.attrs["reasons"]
+    assert "fitted, for '2'" in result.attrs["reasons"]
+
+
+def test_wbic_does_not_share_the_doubts_of_loo():
+    case = Gaussian.regression(n=3, d=1, size=0.0)
+    case.y[:] = -6, 0, 6
+    fit = case.fit()
+    result = fit.wbic()
+    assert azic.loo(fit).warning and result.n_high_k > 0
+    assert not result.warning and known.within_mcse(result, case.wbic)
+    assert "For elpd_loo only: PSIS-LOO is unsure" in result.attrs["notes"]

@@ -55,22 +55,27 @@ def logistic(rng):
     return model.pointwise(model.draws(rng, SIZE)), model.looic
 
 
+def positive_mean(rng):
+    """30 normal observations whose mean has a flat prior above 0, and is in truth near 0."""
+    y = rng.normal(rng.choice([-0.3, 0, 0.1, 0.3]), size=30)
+    low = -y.mean() * np.sqrt(30)
+    mean = stats.truncnorm.ppf(rng.random((*SIZE, 1)), low, np.inf, y.mean(), 30**-0.5)
+    others = (y.sum() - y) / 29
+    truncation = special.log_ndtr(-low) - special.log_ndtr(others * np.sqrt(29))
+    exact = stats.norm.logpdf(y, others, np.sqrt(30 / 29)) + truncation
+    return stats.norm.logpdf(y, mean), -2 * exact.sum()
+
+
 def study(families, seed=0):
     rng, rows = np.random.default_rng(seed), []
     for family, fits in families.items():
         for _ in range(fits):
             ll, exact = family(rng)
             result = azic.waic(ll)
-            fired = result.attrs["cross_check"] != "agrees"
-            rows.append(
-                (
-                    family.__name__,
-                    abs(float(result.waic) - exact),
-                    fired,
-                    result.attrs["cross_check"],
-                )
-            )
-    table = pd.DataFrame(rows, columns=["family", "error", "fired", "verdict"])
+            verdict, error = result.attrs["cross_check"], abs(float(result.waic) - exact)
+            rows.append((family.__name__, error, verdict, bool(result.warning)))
+    table = pd.DataFrame(rows, columns=["family", "error", "verdict", "warned"])
+    table["fired"] = table.verdict != "agrees"
     table["waic"] = pd.cut(table.error, [0, 0.5, 2, np.inf], labels=["close", "between", "off"])
     return table
 
@@ -82,3 +87,4 @@ if __name__ == "__main__":
     print(table.groupby(["waic", "family"], observed=True).fired.agg(["size", "sum"]))
     print(pd.crosstab(table.waic, table.verdict))
     print(table.groupby("waic", observed=True).fired.agg(["size", "mean"]))
+    print("Positive means that warn:", study({positive_mean: 500}, seed=2).warned.mean())

@@ -16,7 +16,7 @@ from arviz_ic.models.protocol import Evaluation, summed
 from arviz_ic.models.smooth import SmoothModel
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
-from arviz_ic.results.crosscheck import loo_doubts, loo_values
+from arviz_ic.results.crosscheck import loo_beside
 from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo
 
 MOST_PARAMETERS, MOST_SCORES = 2_000, 100_000_000
@@ -84,7 +84,7 @@ def bpic(
             ),
             findings=Findings(variables=variables),
         )
-        return build(BPIC, scan, estimate, loo_values(scan), loo_doubts(scan))
+        return build(BPIC, scan, estimate, loo_beside(scan))
 
 
 def _log_joint(at: Evaluation) -> Array:

@@ -18,7 +18,7 @@ from arviz_ic.methods.ladder import Rung, descend, refine, stone_errors
 from arviz_ic.methods.tempering import Seed, Tempering
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
-from arviz_ic.results.crosscheck import loo_doubts, loo_values
+from arviz_ic.results.crosscheck import loo_beside
 from arviz_ic.results.diagnostics import mcse, r_hat
 from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo, OwnChains
 
@@ -100,7 +100,7 @@ def free_energy(
                 variables |= beside.findings.variables
         found = Findings(variables=variables, reasons=_doubts(rungs, target_mcse), notes=notes)
         estimate = _stepping_stones(rungs)
-        return build(FREE_ENERGY, scan, estimate, found, loo_values(scan), loo_doubts(scan))
+        return build(FREE_ENERGY, scan, estimate, found, loo_beside(scan))
 
 
 def _stepping_stones(rungs: list[Rung]) -> Estimate:

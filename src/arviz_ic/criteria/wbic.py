@@ -17,7 +17,7 @@ from arviz_ic.methods.extrapolation import extrapolation_bound, reweighting
 from arviz_ic.methods.tempering import TERMS, Seed, Tempering
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
-from arviz_ic.results.crosscheck import loo_doubts, loo_values
+from arviz_ic.results.crosscheck import loo_beside
 from arviz_ic.results.diagnostics import mcse
 from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo, OwnChains
 
@@ -98,7 +98,7 @@ def wbic(
         else:
             estimate = _from_draws(scan, drawn_at, beta)
         count = Findings(variables={"n_data_points": n})
-        return build(WBIC, scan, estimate, count, loo_values(scan), loo_doubts(scan))
+        return build(WBIC, scan, estimate, count, loo_beside(scan))
 
 
 def observation_count(scan: Scan, n_obs: int | None) -> int:

@@ -30,7 +30,8 @@ def build(criterion: Criterion, scan: Scan, estimate: Estimate, *more: Findings)
         samples = Layout(dict(zip(("chain", "draw"), influence.shape, strict=True)))
         diverging = monte_carlo.chains.diverging
     trace = influence if monte_carlo.stationary else monte_carlo.watched
-    found = diagnose(trace, monte_carlo.watched, diverging, samples.index("chain"))
+    own = None if monte_carlo.chains is None else monte_carlo.chains.name
+    found = diagnose(trace, monte_carlo.watched, diverging, samples.index("chain"), own)
     reasons = [*findings.reasons, *found.reasons]
 
     name = criterion.variable

@@ -9,6 +9,15 @@ from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.estimate import Findings
 
 NO_TAIL_SHARE = 0.05  # with no Pareto fit, one draw may hold this much of the weight
+# Pareto k measures the tail's shape and not its size. Weights that stay under this multiple of
+# their mean are as good as equal, whatever their shape.
+HARMLESS_WEIGHT = 1.5
+ADVICE = "Refit without each of them, or use K-fold cross-validation or a more robust model."
+
+
+def psis_fails(scan: Scan) -> Array:
+    """For each present observation, whether its PSIS-LOO value cannot be trusted."""
+    return _heavy(scan, k_limit(scan.observations.samples.size)) | _lopsided(scan)
 
 
 def loo_values(scan: Scan) -> Findings:
@@ -16,10 +25,21 @@ def loo_values(scan: Scan) -> Findings:
     if (psis := scan.psis) is None:
         return Findings()
     return Findings(
-        variables={"elpd_loo": psis.elpd.sum(), "p_loo": np.sum(scan.densities.lppd - psis.elpd)},
+        variables={
+            "elpd_loo": psis.elpd.sum(),
+            "p_loo": np.sum(scan.densities.lppd - psis.elpd),
+            "n_high_k": int(psis_fails(scan).sum()),
+        },
         pointwise={"elpd_loo_i": psis.elpd, "pareto_k": psis.k},
         attrs={"good_k": k_limit(scan.observations.samples.size)},
     )
+
+
+def loo_beside(scan: Scan) -> Findings:
+    """PSIS-LOO for a criterion that makes no use of it, and so does not share its doubts."""
+    doubts = loo_doubts(scan)
+    aside = [f"For elpd_loo only: {reason}" for reason in doubts.reasons]
+    return loo_values(scan) | Findings(notes=[*aside, *doubts.notes])
 
 
 def loo_doubts(scan: Scan) -> Findings:
@@ -34,29 +54,31 @@ def loo_doubts(scan: Scan) -> Findings:
             "raw weights. Draw more samples."
         )
         return Findings(reasons=[reason])
-    unbounded, unfitted = ~psis.ceiling, np.isnan(k)
-    heavy = unbounded & (k > limit)
-    lopsided = unbounded & unfitted & (psis.share > NO_TAIL_SHARE)
-    advice = "Refit without each of them, or use K-fold cross-validation or a more robust model."
+    heavy, lopsided = _heavy(scan, limit), _lopsided(scan)
     if heavy.any():
         reasons.append(
             f"PSIS-LOO is unsure: Pareto k is above {limit:.2f} (up to {k[heavy].max():.2f}) for "
-            f"{heavy.sum()} of {k.size} observations: {worst(k, heavy)}. {advice}"
+            f"{heavy.sum()} of {k.size} observations: {worst(k, heavy)}. {ADVICE}"
         )
     if lopsided.any():
         reasons.append(
             f"PSIS-LOO is unsure: a few draws hold nearly all the weight, so no Pareto k can be "
-            f"fitted, for {worst(psis.share, lopsided)}. {advice}"
+            f"fitted, for {worst(psis.share, lopsided)}. {ADVICE}"
         )
-    if tied := np.sum(unfitted & ~lopsided):
+    if tied := np.sum(np.isnan(k) & ~lopsided):
         notes.append(
             f"Pareto k is NaN for {tied} observations whose largest weights tie or are too few "
             "to fit; their raw weights were used."
         )
-    if bounded := np.sum(~unbounded & (k > limit)):
+    if bounded := np.sum((k > limit) & psis.ceiling):
         notes.append(
             f"Pareto k is high for {bounded} observations whose weights pile up at an upper "
             "bound; that is not a heavy tail."
+        )
+    if even := np.sum((k > limit) & ~psis.ceiling & ~heavy):
+        notes.append(
+            f"Pareto k is high for {even} observations whose weights all stay under "
+            f"{HARMLESS_WEIGHT} times their mean; that is harmless."
         )
     return Findings(reasons=reasons, notes=notes)
 
@@ -81,7 +103,7 @@ def cross_check(
             f"least half of that comes from {scan.units.worst(shares, culprits)}. {advice}"
         )
     # Above k = 1 the weights have no mean, and both numbers can be far off together.
-    elif ((psis.k > 1) & ~psis.ceiling).any():
+    elif _heavy(scan, 1.0).any():
         verdict = "inconclusive"
         reasons.append(
             f"The cross-check is inconclusive: {name} is close to looic, but with Pareto k "
@@ -92,3 +114,20 @@ def cross_check(
         attrs={"cross_check": verdict},
         reasons=reasons,
     )
+
+
+def _heavy(scan: Scan, limit: float) -> Array:
+    assert scan.psis is not None
+    return _uneven(scan) & (scan.psis.k > limit)
+
+
+def _lopsided(scan: Scan) -> Array:
+    assert scan.psis is not None
+    return _uneven(scan) & np.isnan(scan.psis.k) & (scan.psis.share > NO_TAIL_SHARE)
+
+
+def _uneven(scan: Scan) -> Array:
+    """Where the weights neither stay near their mean nor pile up at an upper bound."""
+    assert scan.psis is not None
+    largest = scan.psis.share * scan.observations.samples.size
+    return (largest > HARMLESS_WEIGHT) & ~scan.psis.ceiling

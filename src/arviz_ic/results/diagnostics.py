@@ -1,7 +1,7 @@
 """Monte Carlo error and convergence, from traces over (chain, draw)."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import arviz as az
 import numpy as np
@@ -13,6 +13,11 @@ from arviz_ic.kernels import Array
 R_HAT_LIMIT = 1.01
 ESS_PER_CHAIN = 100
 FEWEST_DRAWS = 4  # per chain, for ArviZ's split-chain estimates
+
+NOT_THE_FIT = "These chains were run for this result, and are not the fit's."
+OTHER_DATA = (
+    "If the chains saw different data, such as imputations, score each data set on its own."
+)
 
 
 def ess(trace: Array) -> float:
@@ -53,49 +58,69 @@ def _normal_scores(x: Array) -> Array:
     return special.ndtri((ranks - 3 / 8) / (x.size + 1 / 4))[place].reshape(x.shape)
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Diagnosis:
     mcse: float
     r_hat: float
     ess: float
-    reasons: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    reasons: list[str]
+    notes: list[str]
 
 
 def diagnose(
-    influence: Array, total: Array, diverging: Array | None, chains: pd.Index
+    influence: Array, total: Array, diverging: Array | None, chains: pd.Index, own: str | None
 ) -> Diagnosis:
-    """Observations share draws, so the error comes from their summed influence, not from each."""
+    """Observations share draws, so the error comes from their summed influence, not from each.
+
+    `own` names the chains, as in "The tempered chains", if they are not the fit's.
+    """
     traces = (influence, total)
     sizes, r_hats = [ess(trace) for trace in traces], [r_hat(trace) for trace in traces]
-    found = Diagnosis(mcse(influence, sizes[0]), float(np.fmax.reduce(r_hats)), min(sizes))
-    if found.r_hat > R_HAT_LIMIT:
-        means = traces[r_hats.index(found.r_hat)].mean(axis=1)
-        furthest = chains[np.abs(means - np.median(means)).argmax()]
-        odd = f"chain {furthest} lies furthest from the rest"
-        found.reasons.append(
-            f"The chains disagree (R-hat {found.r_hat:.3f}): "
-            f"{odd if len(chains) > 2 else f'chain {chains[0]} against chain {chains[1]}'}. "
-            "Sample for longer. If the chains saw different data, such as imputations, score "
-            "each data set on its own."
+    worst_r_hat, smallest, reasons, notes = float(np.fmax.reduce(r_hats)), min(sizes), [], []
+    longer = f"{NOT_THE_FIT} sample_kwargs={{'draws': ...}} runs them for longer."
+    if worst_r_hat > R_HAT_LIMIT:
+        odd = _odd_chain(traces[r_hats.index(worst_r_hat)], chains)
+        reasons.append(
+            f"{own or 'The chains'} disagree (R-hat {worst_r_hat:.3f}): {odd}. "
+            + (longer if own else f"Sample for longer. {OTHER_DATA}")
         )
     if influence.shape[1] < FEWEST_DRAWS:
-        found.reasons.append(
+        reasons.append(
             f"With fewer than {FEWEST_DRAWS} draws a chain, R-hat, ESS and the Monte Carlo error "
-            "are unavailable. Draw more samples."
+            f"are unavailable. {longer if own else 'Draw more samples.'}"
         )
     elif len(chains) == 1:
-        found.notes.append("R-hat is unavailable with one chain.")
-    if found.ess < ESS_PER_CHAIN * len(chains):
-        found.reasons.append(
-            f"The effective sample size is {found.ess:.0f}, under {ESS_PER_CHAIN} a chain, so the "
-            "Monte Carlo error is itself unsure. Draw more samples."
+        notes.append("R-hat is unavailable with one chain.")
+    if smallest < ESS_PER_CHAIN * len(chains):
+        subject = (
+            f"{own} have an effective sample size of" if own else "The effective sample size is"
+        )
+        reasons.append(
+            f"{subject} {smallest:.0f}, under {ESS_PER_CHAIN} a chain, so the Monte Carlo error "
+            f"is itself unsure. {longer if own else 'Draw more samples.'}"
         )
     if diverging is not None and diverging.any():
-        counts = np.count_nonzero(diverging.reshape(len(chains), -1), axis=1)
-        where = ", ".join(f"{n} in chain {c}" for c, n in zip(chains, counts, strict=True) if n)
-        found.reasons.append(
-            f"The sampler diverged ({where}), so the draws may be biased. Raise "
-            "target_accept or reparameterise the model."
+        reasons.append(_divergences(diverging, chains, own))
+    error = mcse(influence, sizes[0])
+    return Diagnosis(mcse=error, r_hat=worst_r_hat, ess=smallest, reasons=reasons, notes=notes)
+
+
+def _odd_chain(trace: Array, chains: pd.Index) -> str:
+    if len(chains) == 2:
+        return f"chain {chains[0]} against chain {chains[1]}"
+    means = trace.mean(axis=1)
+    return f"chain {chains[np.abs(means - np.median(means)).argmax()]} lies furthest from the rest"
+
+
+def _divergences(diverging: Array, chains: pd.Index, own: str | None) -> str:
+    counts = np.count_nonzero(diverging.reshape(len(chains), -1), axis=1)
+    where = ", ".join(f"{n} in chain {c}" for c, n in zip(chains, counts, strict=True) if n)
+    if own:
+        return (
+            f"{own} diverged ({where}), so their draws may be biased. {NOT_THE_FIT} Pass "
+            "sample_kwargs={'target_accept': 0.99}, or reparameterise the model."
         )
-    return found
+    return (
+        f"The sampler diverged ({where}), so the draws may be biased. Raise target_accept or "
+        "reparameterise the model."
+    )

@@ -21,6 +21,7 @@ MEANINGS = {
     "elpd_loo_i": "elpd of each observation by PSIS-LOO; higher is better",
     "p_loo": "effective number of parameters by PSIS-LOO",
     "pareto_k": "Pareto k of each observation's importance ratios; lower is safer",
+    "n_high_k": "number of observations for which PSIS-LOO fails",
     "loo_gap": "the criterion minus looic",
     "loo_tolerance": "the largest loo_gap that counts as agreement",
     "n_samples": "number of draws",
