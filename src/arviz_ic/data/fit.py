@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from arviz_ic.data.files import open_groups
+from arviz_ic.data.stores import check_chunks
 
 ARVIZ_0 = az.__version__.startswith("0.")
 GROUPS = ("posterior", "log_likelihood", "sample_stats", "observed_data", "constant_data")
@@ -42,6 +43,12 @@ class Fit:
 
 def open_fit(data: Any, cleanup: ExitStack) -> Fit:
     """Read whatever holds a fit. `cleanup` closes any file."""
+    fit = _read(data, cleanup)
+    check_chunks(data, {name: getattr(fit, name) for name in GROUPS})
+    return fit
+
+
+def _read(data: Any, cleanup: ExitStack) -> Fit:
     if isinstance(data, str | os.PathLike):
         groups = open_groups(Path(data).expanduser(), cleanup)
         return _from_groups({name.strip("/"): group for name, group in groups.items()})
