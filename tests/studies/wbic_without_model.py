@@ -14,6 +14,7 @@ from tests import known
 from tests.studies import quiet
 
 SIZE = (4, 1000)
+SEED = 7  # the rules were tuned on seeds 0 to 2
 
 
 def gaussian(rng, n, d, prior_sd=10.0, size=1.0, case=None):
@@ -114,8 +115,102 @@ def logistic(rng, n, d):
     return *_glm(rng, X, y, lambda eta: np.logaddexp(0, eta), special.expit, 0 * y, 10.0), True
 
 
+def separate_means(rng, n, d, log_prior, distance, centre=0.0):
+    """d means of n / d observations each, by quadrature; `distance` is from `centre`, in sd.
+
+    `log_prior` takes the grid and the mean's estimate, in sd from the centre. It gives the log
+    density, and the log Jacobian that a sampler would add.
+    """
+    each = n // d
+    sd, beta, parts = each**-0.5, 1 / np.log(each * d), []
+    edges = np.sinh(np.linspace(-1, 1, 20_001) * np.arcsinh(60 / 1e-4)) * 1e-4  # fine near 0
+    grid, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    for _ in range(d):
+        estimate, noise = distance() * rng.choice([-1, 1]), rng.normal(size=each)
+        noise -= noise.mean()
+        prior, jacobian = log_prior(grid, estimate)
+        drop = (grid - estimate) ** 2 / 2
+        mass = [special.softmax(prior + np.log(widths) - b * drop) for b in (1, beta)]
+        rows = rng.choice(grid.size, SIZE, p=mass[0])
+        ll = -0.5 * (noise + sd * (estimate - grid[rows, None])) ** 2 - np.log(2 * np.pi) / 2
+        wbic = mass[1] @ drop - stats.norm.logpdf(noise).sum()
+        parts.append((centre + sd * grid[rows], ll, (prior + jacobian - drop)[rows], wbic))
+    draws, ll, lp, wbic = zip(*parts, strict=True)
+    return np.dstack(draws), np.dstack(ll), sum(lp), sum(wbic), False
+
+
+def _shrunk(rng, n, d, log_prior):
+    return separate_means(rng, n, d, lambda x, _: (log_prior(x), 0), lambda: rng.uniform(0, 14))
+
+
+def cauchy(rng, n, d):
+    scale = rng.choice([0.01, 0.1, 1, 10])
+    return _shrunk(rng, n, d, lambda x: stats.cauchy.logpdf(x, 0, scale))
+
+
+def horseshoe(rng, n, d):
+    """The bound on the horseshoe's density of Carvalho, Polson and Scott: a pole, Cauchy tails."""
+    scale = rng.choice([0.01, 0.1, 1, 10])
+    return _shrunk(rng, n, d, lambda x: np.log(np.log1p(2 * (scale / x) ** 2)))
+
+
+def spike_and_slab(rng, n, d):
+    spike, slab, odds = rng.choice([0.01, 0.1, 0.5]), rng.choice([10, 30, 100]), rng.choice([1, 9])
+
+    def log_prior(x):
+        return np.logaddexp(
+            np.log(odds) + stats.norm.logpdf(x, 0, spike), stats.norm.logpdf(x, 0, slab)
+        )
+
+    return _shrunk(rng, n, d, log_prior)
+
+
+def bounded(rng, n, d):
+    """Uniform priors that end 3 to 6 sd from the estimate, on one side or both, far from 0."""
+    both = rng.random() < 0.7
+
+    def log_prior(x, estimate):
+        below, above = x - estimate + rng.uniform(3, 6), estimate - x + rng.uniform(3, 6)
+        gaps = np.array([below, above] if both else [below])
+        inside = (gaps > 0).all(axis=0)
+        return np.where(inside, 0, -np.inf), np.log(np.abs(gaps)).sum(axis=0)
+
+    return separate_means(rng, n, d, log_prior, lambda: 0.0, centre=20.0)
+
+
+def change_point(rng, n, d):
+    """Two means with Normal(0, 10) priors, and a uniform time of change, whole or continuous."""
+    y = 5 + rng.normal(size=n) + rng.choice([0.7, 1, 1.5, 3]) * (np.arange(n) >= n * 0.4)
+    times = np.arange(1, n)
+    counts = np.column_stack([times, n - times])
+    sums = np.column_stack([y.cumsum()[:-1], y.sum() - y.cumsum()[:-1]])
+
+    def posterior(beta):
+        variance = 1 / (beta * counts + 0.01)
+        mean = variance * beta * sums
+        return mean, variance, special.softmax((mean**2 / variance + np.log(variance)).sum(1) / 2)
+
+    mean, variance, mass = posterior(1)
+    rows = rng.choice(n - 1, SIZE, p=mass)
+    levels, time = rng.normal(mean[rows], np.sqrt(variance[rows])), times[rows, None]
+    ll = stats.norm.logpdf(y, np.where(np.arange(n) < time, levels[..., :1], levels[..., 1:]))
+    time = time - rng.choice([0, 1]) * rng.random(time.shape)
+    mean, variance, mass = posterior(1 / np.log(n))
+    squares = y @ y + (counts * (mean**2 + variance) - 2 * mean * sums).sum(axis=1)
+    wbic = (mass @ squares + n * np.log(2 * np.pi)) / 2
+    return np.dstack([levels, time]), ll, ll.sum(-1) - (levels**2).sum(-1) / 200, wbic, False
+
+
+def small_component(rng, n, d):
+    return _mixture(rng, rng.normal(size=n) + rng.choice([2, 3, 4]) * (rng.random(n) < 0.1))
+
+
 def spare_component(rng, n, d):
-    model = known.mixture(rng.normal(size=n) + 3 * (rng.random(n) < rng.choice([0, 0, 0.05, 0.3])))
+    return _mixture(rng, rng.normal(size=n) + 3 * (rng.random(n) < rng.choice([0, 0, 0.05, 0.3])))
+
+
+def _mixture(rng, y):
+    model = known.mixture(y)
     point = model.draws(rng, SIZE)
     ll, a = model.pointwise(point), point[..., 0]
     return point, ll, ll.sum(-1) + model.log_prior(point) + np.log(a * (1 - a)), model.wbic, False
@@ -131,26 +226,34 @@ def schools(rng, n, d):
     return np.dstack([mu, tau, theta]), ll, ll.sum(-1) + prior, wbic, False
 
 
+def fit_of(draws, ll, lp=None):
+    stored = {} if lp is None else {"sample_stats": {"lp": (("chain", "draw"), lp)}}
+    return known.make_fit(
+        posterior={"b": (("chain", "draw", "parameter"), draws)},
+        log_likelihood={"y": (("chain", "draw", "row"), ll)},
+        **stored,
+    )
+
+
 def study(cases, seed=0):
     rng, rows = np.random.default_rng(seed), []
     for family, n, d in cases:
         draws, ll, lp, truth, weak = family(rng, n, d)
-        groups = {
-            "posterior": {"b": (("chain", "draw", "parameter"), draws)},
-            "log_likelihood": {"y": (("chain", "draw", "row"), ll)},
-        }
-        for stored in ({"sample_stats": {"lp": (("chain", "draw"), lp)}}, {}):
-            row = {"family": family.__name__, "n": n, "d": d, "lp": bool(stored)}
-            row["easy"] = weak and n >= 30 * d**2 and (bool(stored) or d <= 5)
+        for stored in (True, False):
+            row = {"family": family.__name__, "n": n, "d": d, "lp": stored}
+            row["easy"] = weak and n >= 30 * d**2 and (stored or d <= 5)
             try:
-                result = known.make_fit(**groups, **stored).wbic(loo=False)
+                result = fit_of(draws, ll, lp if stored else None).wbic(loo=False)
                 row |= {"how": result.attrs["estimator"], "error": float(result.wbic) - truth}
                 row["allowed"] = 2 + 3 * float(result.wbic_mcse)
-            except ValueError:
-                row |= {"how": "refused", "error": np.nan, "allowed": np.nan}
+                row["outcome"] = "doubtful" if result.warning else "answered"
+            except ValueError as refusal:
+                assert "cannot stand in" in str(refusal)
+                row |= {"outcome": "refused", "error": np.nan, "allowed": np.nan}
             rows.append(row)
     table = pd.DataFrame(rows)
-    return table.assign(answered=table.how != "refused", bad=table.error.abs() > table.allowed)
+    off = table.error.abs() > table.allowed
+    return table.assign(off=off, bad=off & (table.outcome == "answered"))
 
 
 def all_cases():
@@ -166,17 +269,21 @@ def all_cases():
     yield from itertools.product([spare_component], [30, 100, 300] * 10, [2])
     yield from itertools.product([borderline], [300, 1000] * 5, [2, 5, 10])
     yield from [(schools, 8, 10)] * 20
+    priors = [cauchy, horseshoe, spike_and_slab, bounded]
+    yield from itertools.product(priors, [4, 6, 12, 30, 100, 100, 1000] * 5, [1, 1, 2, 3])
+    yield from itertools.product(priors, [300, 2000] * 3, [5, 10])
+    yield from itertools.product([change_point], [30, 100, 300, 1000] * 15, [3])
+    yield from itertools.product([small_component], [50, 100, 200, 400] * 12, [2])
 
 
 if __name__ == "__main__":
     quiet()
-    table = study(all_cases(), seed=1)  # the rule was tuned on seed 0
+    table = study(all_cases(), seed=SEED)
     print(len(table) // 2, "fits, each with and without the log density")
-    print(
-        table.groupby(["family", "lp"])[["answered", "bad"]].agg(
-            {"answered": ["size", "sum"], "bad": "sum"}
-        )
-    )
-    print(table[table.easy].groupby("lp").answered.agg(["size", "mean"]))
-    worst = (table.error.abs() / table.allowed).nlargest(5).index
-    print(table.how.value_counts(), table.loc[worst].round(2), sep="\n")
+    print(pd.crosstab(table.family, [table.lp, table.outcome]))
+    for name, part in {"all fits": table, "easy fits": table[table.easy]}.items():
+        print(name, pd.crosstab(part.lp, part.outcome, normalize="index", margins=True), sep="\n")
+    print("Off by more than is allowed:", table.groupby("outcome").off.agg(["size", "sum"]))
+    answered = table[table.outcome == "answered"]
+    worst = (answered.error.abs() / answered.allowed).nlargest(5).index
+    print(answered.how.value_counts(), table.loc[worst].round(2).to_string(), sep="\n")

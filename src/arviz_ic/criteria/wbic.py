@@ -13,7 +13,8 @@ from arviz_ic.kernels import Array
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import Observations, observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
-from arviz_ic.methods.extrapolation import extrapolation_bound, reweighting
+from arviz_ic.methods.beyond_draws import stakes
+from arviz_ic.methods.extrapolation import extrapolation_error, reweighting
 from arviz_ic.methods.tempering import TERMS, Seed, Tempering
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
@@ -21,7 +22,7 @@ from arviz_ic.results.crosscheck import loo_beside
 from arviz_ic.results.diagnostics import mcse
 from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo, OwnChains
 
-LARGEST_BOUND = 2.0  # nats
+LARGEST_ERROR = 2.0  # nats; WBIC itself is seldom nearer than this to the free energy
 
 WBIC = Criterion(
     name="wbic",
@@ -35,7 +36,8 @@ WBIC = Criterion(
         "beta": "WBIC's inverse temperature, 1 / log n",
         "learning_coefficient": "beta squared times the tempered variance of the log-likelihood",
         "learning_coefficient_mcse": "Monte Carlo error of the learning coefficient",
-        "wbic_bound": "bound on the error of extrapolating WBIC from ordinary draws, in nats",
+        "wbic_bound": "first-order error of extrapolating WBIC, as far as the draws show, in nats",
+        "wbic_at_stake": "the error of WBIC that the draws cannot exclude, in nats",
     },
 )
 
@@ -56,8 +58,8 @@ def wbic(
     """WBIC: the mean of -L under prior x likelihood^beta, at beta = 1 / log n.
 
     With a model, the tempered chains are run. Without one, the draws are used if they were
-    tempered, and otherwise reweighted or extrapolated where the error is bounded. Failing
-    that, a ValueError says so.
+    tempered, and otherwise reweighted or extrapolated. That is refused where the draws show an
+    error of over 2 nats, and doubtful where they cannot exclude one.
 
     Parameters
     ----------
@@ -143,7 +145,7 @@ def _from_model(tempering: Tempering, beta: float) -> Estimate:
     )
 
 
-def _extrapolated(L: Array, beta: float, bound: float) -> Estimate:
+def _extrapolated(L: Array, beta: float, error: float) -> Estimate:
     """E[-L] rises linearly in 1 / beta, at the rate var L, if the posterior is normal."""
     stretch, squares = 1 / beta - 1, (L - L.mean()) ** 2
     value = -L.mean() + stretch * L.var(ddof=1)
@@ -153,7 +155,7 @@ def _extrapolated(L: Array, beta: float, bound: float) -> Estimate:
         value=value,
         monte_carlo=MonteCarlo(influence=stretch * squares - L, by_chain=by_chain, watched=L),
         findings=_learning(beta, L.var(ddof=1), squares)
-        | Findings(variables={"wbic_bound": bound}),
+        | Findings(variables={"wbic_bound": error}),
     )
 
 
@@ -169,22 +171,45 @@ def _learning(beta: float, coefficient: float, influence: Array) -> Findings:
 def _from_draws(scan: Scan, drawn_at: float, beta: float) -> Estimate:
     L = scan.moments.total
     if math.isclose(drawn_at, beta, rel_tol=1e-9):
-        estimate = tempered_mean("tempered", L, beta)
+        estimate, doubts = tempered_mean("tempered", L, beta), Findings()
     else:
-        weights, obstacle = reweighting(L, beta - drawn_at)
-        bound = extrapolation_bound(scan, beta) if drawn_at == 1 else math.nan
-        if not obstacle:
-            estimate = tempered_mean("reweighted", L, beta, weights)
-        elif bound <= LARGEST_BOUND:
-            estimate = _extrapolated(L, beta, bound)
-        else:
-            also = f", and extrapolation could be off by {bound:.2g} nats" if bound > 0 else ""
-            raise ValueError(
-                f"WBIC needs draws at beta = 1 / log n = {beta:.4g}, and these are at "
-                f"{drawn_at:.4g}. They cannot stand in: {obstacle}{also}. Call fit.wbic(model) "
-                "to run the tempered chains. For draws tempered elsewhere, pass sampled_beta=."
-            )
-    return replace(estimate, findings=estimate.findings | _parameter_count(scan.observations))
+        estimate, doubts = _from_other_temperature(scan, drawn_at, beta)
+    findings = estimate.findings | doubts | _parameter_count(scan.observations)
+    return replace(estimate, findings=findings)
+
+
+def _from_other_temperature(scan: Scan, drawn_at: float, beta: float) -> tuple[Estimate, Findings]:
+    """Refused where the draws show it to be wrong; doubtful where they cannot vouch for it."""
+
+    def refusal(why: str) -> ValueError:
+        return ValueError(
+            f"WBIC needs draws at beta = 1 / log n = {beta:.4g}, and these are at "
+            f"{drawn_at:.4g}. They cannot stand in: {why}. Call fit.wbic(model) to run the "
+            "tempered chains. For draws tempered elsewhere, pass sampled_beta=."
+        )
+
+    L, error = scan.moments.total, 0.0
+    weights, obstacle = reweighting(L, beta - drawn_at)
+    if obstacle:
+        error = extrapolation_error(scan, beta) if drawn_at == 1 else math.nan
+        if not error <= LARGEST_ERROR:
+            also = f", and extrapolation could be off by {error:.2g} nats" if error > 0 else ""
+            raise refusal(obstacle + also)
+        estimate = _extrapolated(L, beta, error)
+    else:
+        estimate = tempered_mean("reweighted", L, beta, weights)
+
+    peak, unseen = stakes(scan, drawn_at, beta, extrapolating=bool(obstacle))
+    if peak.nats > LARGEST_ERROR:
+        raise refusal(peak.cause)
+    at_stake, reasons = error + sum(stake.nats for stake in unseen), []
+    if at_stake > LARGEST_ERROR:
+        causes = [stake.cause for stake in unseen if stake.nats >= (at_stake - error) / 5]
+        reasons.append(
+            f"Without the model, WBIC could be off by about {at_stake:.1f} nats, as tempering "
+            f"reaches beyond the draws: {'; '.join(causes)}. Call fit.wbic(model) to be sure."
+        )
+    return estimate, Findings(variables={"wbic_at_stake": at_stake}, reasons=reasons)
 
 
 def _parameter_count(observations: Observations) -> Findings:

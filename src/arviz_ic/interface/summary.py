@@ -60,8 +60,8 @@ def of_result(result: xr.Dataset) -> Summary:
     if "wbic_bound" in result:
         rows.append(
             (
-                "Bound",
-                f"extrapolation adds an error of at most about {float(result['wbic_bound']):.1f}",
+                "Extrapolation",
+                f"error about {float(result['wbic_bound']):.1f}, as far as the draws show",
             )
         )
     if "learning_coefficient" in result:
