@@ -5,15 +5,18 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
+from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
+from arviz_ic.likelihood.bound import BoundModel
 from arviz_ic.likelihood.checks import check_prior
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
+from arviz_ic.methods.mode import posterior_axes, posterior_mode
 from arviz_ic.methods.plug_in import averages, refuse_discrete
+from arviz_ic.models.capabilities import Derivatives, Points
 from arviz_ic.models.constraints import discrete
-from arviz_ic.models.protocol import Evaluation, summed
-from arviz_ic.models.smooth import SmoothModel
+from arviz_ic.models.points import summed
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.crosscheck import loo_beside
@@ -48,7 +51,7 @@ def bpic(
     """
     with observations_of(data, model, choice) as observations:
         bound = observations.likelihood.bound
-        if bound is None or not isinstance(bound.model, SmoothModel):
+        if bound is None or not isinstance(bound.model, Derivatives):
             raise TypeError(
                 "BPIC needs each observation's derivatives, which only PyMC, Bambi and NumPyro "
                 "models give. Call bpic(fit, model) with one of those, or use waic(), which does "
@@ -56,7 +59,12 @@ def bpic(
             )
         observations.require_pointwise("BPIC")
         observations.require_likelihood_named()
-        refuse_discrete(discrete(bound.draws))
+        if bound.model.imputed:
+            raise ValueError(
+                f"BPIC would count the imputed {listing(bound.model.imputed)} as parameters. Fit "
+                "the model to the observed rows alone, or use waic()."
+            )
+        refuse_discrete(discrete(bound.constraints))
         check_prior(bound, observations.fit)
         dim = bound.model.unconstrain(averages(bound, np.mean, [[0]])).size
         if dim > MOST_PARAMETERS or dim * observations.candidates.n > MOST_SCORES:
@@ -66,10 +74,10 @@ def bpic(
             )
         scan = scan_of(observations, loo=loo, reff=reff)
 
-        mode = bound.model.mode(averages(bound, np.mean, [slice(None)]), bound.draws)
+        mode = posterior_mode(bound.model, averages(bound, np.mean, [slice(None)]), bound.draws)
         trace = _sandwich_trace(scan, bound.model, bound.model.unconstrain(mode)[0])
-        joint = np.concatenate([_log_joint(at) for at in bound.evaluations(bound.draws)])
-        b = joint - _log_joint(bound.model.evaluate(mode)) + trace + dim / 2
+        at_draws, at_mode = (_log_joint(bound, bound.model, x) for x in (bound.draws, mode))
+        b = at_draws - at_mode + trace + dim / 2
         per_draw = -2 * scan.moments.total + 2 * b.reshape(bound.samples.shape)
         variables = {
             "p": b.mean(),
@@ -87,23 +95,24 @@ def bpic(
         return build(BPIC, scan, estimate, loo_beside(scan))
 
 
-def _log_joint(at: Evaluation) -> Array:
-    return summed(at.terms | at.prior, [*at.terms, *at.prior])
+def _log_joint(bound: BoundModel, model: Derivatives, points: Points) -> Array:
+    totals = [summed(terms, terms) for terms in bound.pointwise(points)]
+    return np.concatenate(totals) + model.log_prior(points)
 
 
-def _sandwich_trace(scan: Scan, model: SmoothModel, mode: Array) -> float:
+def _sandwich_trace(scan: Scan, model: Derivatives, mode: Array) -> float:
     """tr(J^-1 I) for l + log prior / n. At a mode it is the same in every parameterisation."""
-    axes = model.axes(scan.observations.bound.draws)
+    axes = posterior_axes(model, scan.observations.bound.draws)
     axes = np.diag(axes) if axes.ndim == 1 else axes
     scores, curvature = np.empty((len(axes), scan.n)), np.empty_like(axes)
-    for row, axis in enumerate(axes):
-        terms, change = model.directional(mode, axis)
-        scores[row] = scan.select({name: x[None] for name, x in terms.items()})[0]
-        curvature[row] = -axes @ change
+    batch = scan.observations.bound.batch
+    for rows in (slice(start, start + batch) for start in range(0, len(axes), batch)):
+        terms, change = model.directional(mode, axes[rows])
+        scores[rows], curvature[rows] = scan.select(terms), -change @ axes.T
     # The gradient vanishes at the mode, so the prior's score is minus the data's.
     scores -= scores.mean(axis=1, keepdims=True)
     curved = np.isfinite(curvature).all() and np.linalg.eigvalsh(curvature)[0] > FLATTEST
-    slope = axes @ model.log_joint(mode)[1]
+    slope = axes @ model.gradient(mode[None])[1][0]
     if not curved or np.abs(np.linalg.solve(curvature, slope)).max() > LONGEST_STEP:
         raise ValueError(
             "The Hessian at the posterior mode is singular or undefined, so BPIC does not exist. "

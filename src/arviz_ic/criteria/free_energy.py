@@ -15,7 +15,9 @@ from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.methods.ladder import Rung, descend, refine, stone_errors
-from arviz_ic.methods.tempering import Seed, Tempering
+from arviz_ic.methods.refits import Refits
+from arviz_ic.methods.sampler import Seed, parameter_count
+from arviz_ic.models.capabilities import Refit, capable
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
 from arviz_ic.results.crosscheck import loo_beside
@@ -68,7 +70,7 @@ def free_energy(
     if not target_mcse > 0:
         raise ValueError(f"target_mcse must be a positive number of nats, not {target_mcse!r}.")
     with observations_of(data, model, choice) as observations:
-        adapter = observations.bound.model
+        adapter = capable(observations.bound.model, Refit)
         observations.require_likelihood_named()
         if (
             adapter.improper and not observations.likelihood.unassigned
@@ -78,12 +80,12 @@ def free_energy(
                 "is undefined. Give it a proper prior and fit again."
             )
         scan = scan_of(observations, loo=loo, reff=reff)
-        tempering = Tempering.of(scan, random_seed, sample_kwargs, draws=200)
+        refits = Refits(scan, random_seed, sample_kwargs, draws=200, tune=100)
         n = scan.n if n_obs is None else observation_count(scan, n_obs)
         beta = 1 / math.log(n) if n >= 3 else None
-        with tempering.progress():
-            rungs = descend(tempering, beta)
-            refine(tempering, rungs, target_mcse)
+        with refits.progress("Tempering"):
+            rungs = descend(refits, beta)
+            refine(refits, rungs, target_mcse)
 
         notes = []
         if rough := [rung.beta for rung in rungs if rung.diverging.any()]:
@@ -91,7 +93,7 @@ def free_energy(
                 f"The divergences are at beta up to {max(rough):.2g}. Near the prior, a log link "
                 "or a bound makes a wall that the chains bounce off, which is mostly harmless."
             )
-        dim = np.asarray(rungs[-1].position.variance).size
+        dim = parameter_count(adapter, rungs[-1].run.points)
         variables: dict[str, Any] = {"n_data_points": n, "n_parameters": dim}
         for rung in rungs:
             if rung.beta == beta:

@@ -15,7 +15,9 @@ from arviz_ic.likelihood.observations import Observations, observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.beyond_draws import stakes
 from arviz_ic.methods.extrapolation import extrapolation_error, reweighting
-from arviz_ic.methods.tempering import TERMS, Seed, Tempering
+from arviz_ic.methods.refits import Refits
+from arviz_ic.methods.sampler import Seed, parameter_count
+from arviz_ic.methods.tempered_fit import TERMS
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
 from arviz_ic.results.crosscheck import loo_beside
@@ -96,7 +98,7 @@ def wbic(
         n = observation_count(scan, n_obs)
         beta = 1 / math.log(n)
         if observations.has_model:
-            estimate = _from_model(Tempering.of(scan, rng, sample_kwargs), beta)
+            estimate = _from_model(Refits(scan, rng, sample_kwargs), beta)
         else:
             estimate = _from_draws(scan, drawn_at, beta)
         count = Findings(variables={"n_data_points": n})
@@ -133,11 +135,11 @@ def tempered_mean(estimator: str, L: Array, beta: float, weights: Array | None =
     )
 
 
-def _from_model(tempering: Tempering, beta: float) -> Estimate:
-    run = tempering.sample(beta)
-    estimate = tempered_mean("tempered", run.total, beta)
+def _from_model(refits: Refits, beta: float) -> Estimate:
+    run = refits.run(beta)
+    estimate = tempered_mean("tempered", refits.log_likelihood(run), beta)
     chains = OwnChains(name="The tempered chains", diverging=run.diverging)
-    count = Findings(variables={"n_parameters": run.unconstrained.shape[-1]})
+    count = Findings(variables={"n_parameters": parameter_count(refits.model, run.points)})
     return replace(
         estimate,
         monte_carlo=replace(estimate.monte_carlo, chains=chains),

@@ -7,7 +7,7 @@ from arviz_ic.data.fit import AXES, Fit
 from arviz_ic.data.variables import DEVIANCE
 from arviz_ic.engine.census import HUGE
 from arviz_ic.kernels import Array
-from arviz_ic.models.protocol import stan_style
+from arviz_ic.models.capabilities import stan_style
 
 DRAWS, CELLS = 500, 128  # that are looked at
 SAMPLER_ATTRS = {"sampling_time", "tuning_steps"}  # which PyMC gives only to its own draws

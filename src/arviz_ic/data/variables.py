@@ -7,7 +7,7 @@ import xarray as xr
 from arviz_ic.data.draws import SAMPLE_DIMS, Draws
 from arviz_ic.data.fit import Fit
 from arviz_ic.errors import listing
-from arviz_ic.models.protocol import Model, stan_style
+from arviz_ic.models.capabilities import Model, stan_style
 
 LOG_DENSITIES = ("lp", "lp__", "logp", "potential_energy")
 MISSING = """The fit has no pointwise log-likelihood. Pass the model, as in fit.waic(model), \

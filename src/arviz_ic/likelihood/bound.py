@@ -11,9 +11,10 @@ import xarray as xr
 from arviz_ic.data.draws import Draws
 from arviz_ic.data.layout import Layout
 from arviz_ic.kernels import Array
-from arviz_ic.models.protocol import Evaluation, Model, Points, count, take
+from arviz_ic.models.capabilities import Model, Points
+from arviz_ic.models.constraints import Constraints, constraints_of
+from arviz_ic.models.points import batch_size, batches, take
 
-BATCH = 2_000_000  # log-likelihood values computed at once
 CHECKS = 4  # draws at which a model must reproduce the fit
 
 
@@ -68,15 +69,19 @@ class BoundModel:
         return np.linspace(0, self.samples.size - 1, CHECKS).astype(int)
 
     @cached_property
-    def at_checks(self) -> Evaluation:
-        return self.model.evaluate(take(self.draws, self.checks))
+    def at_checks(self) -> Points:
+        """The terms at the draws that are checked."""
+        return self.model.pointwise(take(self.draws, self.checks))
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return constraints_of(self.model, self.draws)
 
     @property
     def batch(self) -> int:
         """How many points to evaluate at once."""
-        cells = sum(values[0].size for values in self.at_checks.terms.values())
-        return max(BATCH // max(cells, 1), 1)
+        return batch_size(sum(values[0].size for values in self.at_checks.values()))
 
-    def evaluations(self, points: Points) -> Iterator[Evaluation]:
-        for start in range(0, count(points), self.batch):
-            yield self.model.evaluate(take(points, slice(start, start + self.batch)))
+    def pointwise(self, points: Points) -> Iterator[Points]:
+        """The terms, a batch of points at a time."""
+        return map(self.model.pointwise, batches(points, self.batch))

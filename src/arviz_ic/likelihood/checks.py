@@ -11,8 +11,9 @@ from arviz_ic.data.statistics import log_density
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.bound import CHECKS, BoundModel, Link
+from arviz_ic.models.capabilities import Density, Model
 from arviz_ic.models.constraints import discrete, recoverable
-from arviz_ic.models.protocol import Model, take
+from arviz_ic.models.points import take
 
 OTHER_MODEL = (
     "Pass the model that made this fit, with the data that it had then (undo any pm.set_data)"
@@ -21,7 +22,7 @@ OTHER_MODEL = (
 
 def reproduce(bound: BoundModel, variables: list[Draws]) -> list[Link]:
     """Find each stored variable among the model's terms."""
-    terms = bound.at_checks.terms
+    terms = bound.at_checks
     links = []
     for variable in variables:
         stored = _at_checks(bound, variable)
@@ -105,16 +106,19 @@ def check_deterministics(bound: BoundModel, fit: Fit) -> bool:
 
 def check_prior(bound: BoundModel, fit: Fit) -> bool:
     """The sampler's log density shows up other priors too. Says whether it could be checked."""
-    stored, ours = log_density(fit, bound.samples), bound.at_checks.density
+    stored, model = log_density(fit, bound.samples), bound.model
     # In a compound step, the log density is noted before the other steps have moved.
     compound = {"accept", "nstep_in", "p_jump"} & set(fit.sample_stats.data_vars)
-    if stored is None or ours is None or stored.ndim > 2 or compound or discrete(bound.draws):
+    if stored is None or stored.ndim > 2 or compound or not isinstance(model, Density):
         return False
-    usable = recoverable(bound.draws, bound.checks)
-    if usable.sum() < 2:
+    usable = recoverable(bound.constraints, bound.draws, bound.checks)
+    if usable.sum() < 2 or discrete(bound.constraints):
         return False
-    stored, ours = stored.ravel()[bound.checks][usable].astype(float), ours[usable]
-    gap = min(np.ptp(ours - stored), np.ptp(ours + stored))
+    rows = bound.checks[usable]
+    stored = stored.ravel()[rows].astype(float)
+    ours = model.log_density(model.unconstrain(take(bound.draws, rows)), {})
+    with np.errstate(invalid="ignore"):
+        gap = min(np.ptp(ours - stored), np.ptp(ours + stored))
     if not gap <= 0.01 + 2e-5 * np.abs(stored).max():
         raise ValueError(
             f"The model's log density differs from the sampler's by {gap:.2g} between draws, so "

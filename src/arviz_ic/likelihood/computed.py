@@ -10,7 +10,8 @@ from arviz_ic.data.layout import Layout
 from arviz_ic.engine.terms import Box, Reader
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.bound import BoundModel
-from arviz_ic.models.protocol import Points, take
+from arviz_ic.models.capabilities import Points
+from arviz_ic.models.points import take
 
 
 def computed(bound: BoundModel, observed: xr.Dataset) -> dict[str, Draws]:
@@ -19,7 +20,7 @@ def computed(bound: BoundModel, observed: xr.Dataset) -> dict[str, Draws]:
 
     @lru_cache(maxsize=1)  # the variables of one batch are read one after another
     def evaluate(chain: int, start: int, stop: int) -> Points:
-        return model.evaluate(take(bound.draws, chain * draws + np.arange(start, stop))).terms
+        return model.pointwise(take(bound.draws, chain * draws + np.arange(start, stop)))
 
     def variable(name: str, shape: tuple[int, ...]) -> Draws:
         def read(box: Box) -> Array:
@@ -31,4 +32,4 @@ def computed(bound: BoundModel, observed: xr.Dataset) -> dict[str, Draws]:
         reader = Reader(read, (chains, draws, *shape), (1, bound.batch, *shape), by_draws=True)
         return Draws(name, reader, bound.samples, Layout.of(cells))
 
-    return {name: variable(name, x.shape[1:]) for name, x in bound.at_checks.terms.items()}
+    return {name: variable(name, x.shape[1:]) for name, x in bound.at_checks.items()}

@@ -15,7 +15,7 @@ from arviz_ic.kernels.moments import Densities, Moments, lowest
 from arviz_ic.kernels.one_pass import Sums, one_pass
 from arviz_ic.kernels.psis import Psis
 from arviz_ic.likelihood.observations import Observations
-from arviz_ic.models.protocol import Points
+from arviz_ic.models.capabilities import Points
 
 
 @dataclass(frozen=True, kw_only=True)

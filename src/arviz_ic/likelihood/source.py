@@ -13,7 +13,7 @@ from arviz_ic.kernels import Array
 from arviz_ic.likelihood import checks
 from arviz_ic.likelihood.bound import BoundModel, Link
 from arviz_ic.likelihood.computed import computed
-from arviz_ic.models.protocol import Model
+from arviz_ic.models.capabilities import Model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +32,7 @@ class Likelihood:
         """For each variable, which cells are data, if the model can tell."""
         if self.bound is None:
             return [None] * len(self.variables)
-        known: dict[str, Array | bool] = getattr(self.bound.model, "masks", dict)()
-        terms = self.bound.at_checks.terms
+        known, terms = self.bound.model.masks(), self.bound.at_checks
         return [
             np.broadcast_to(known[term], terms[term].shape[1:]).ravel()[cells]
             if term in known
@@ -86,7 +85,7 @@ def _from_fit(
         bound = BoundModel.of(model, fit.posterior, chosen[0].samples)
         links = checks.reproduce(bound, chosen)
         checks.check_outcomes(model.observed(), fit)
-        scalar |= {name: x[0].size == 1 for name, x in bound.at_checks.terms.items()}
+        scalar |= {name: x[0].size == 1 for name, x in bound.at_checks.items()}
     unassigned = {name: scalar[name] for name in factors if name not in names}
     return Likelihood(
         variables=chosen, unassigned=unassigned, notes=notes, bound=bound, links=links

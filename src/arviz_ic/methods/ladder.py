@@ -8,8 +8,8 @@ import numpy as np
 
 from arviz_ic.kernels import Array
 from arviz_ic.methods.extrapolation import overlap
-from arviz_ic.methods.tempering import STEP_TUNING, Position, Tempering, settled
-from arviz_ic.models.protocol import Run
+from arviz_ic.methods.refits import Refits
+from arviz_ic.models.capabilities import Run
 from arviz_ic.results.diagnostics import mcse
 
 STRIDE = 0.9  # the sd of a stone's log weights that a new rung aims for
@@ -21,8 +21,7 @@ MOST_GROWTH = 50  # a rung's draws, as a multiple of its first run's
 @dataclass
 class Rung:
     beta: float
-    position: Position  # from which its chains go on
-    next_position: Position  # from which a neighbouring rung starts
+    run: Run  # from which its chains go on, and a neighbouring rung's start
     L: Array
     diverging: Array
 
@@ -32,10 +31,10 @@ class Rung:
         return np.exp(log_weights - log_weights.max()), float(log_weights.max())
 
 
-def descend(tempering: Tempering, stop_at: float | None) -> list[Rung]:
+def descend(refits: Refits, stop_at: float | None) -> list[Rung]:
     """Rungs from beta = 0 to 1, one of them at `stop_at`, such that neighbours overlap."""
-    top = _rung(tempering, tempering.warm_up(1.0), 1.0)
-    rungs = [_rung(tempering, tempering.warm_up(0.0), 0.0), top]
+    top = _rung(refits, None, 1.0)
+    rungs = [_rung(refits, refits.run(0.0), 0.0), top]
     if np.isinf(rungs[0].L).all():
         raise ValueError(
             "No draw from the prior gives the data a positive likelihood. Use a narrower prior, "
@@ -56,7 +55,7 @@ def descend(tempering: Tempering, stop_at: float | None) -> list[Rung]:
             )
         log_step = min(STRIDE / max(upper.beta * upper.L.std(), 1e-9), 5)
         beta = max(upper.beta * math.exp(-log_step), math.sqrt(lower.beta * upper.beta), stop)
-        rungs.insert(gap + 1, _rung(tempering, upper.next_position, beta))
+        rungs.insert(gap + 1, _rung(refits, upper.run, beta))
         gap += 1
     return rungs
 
@@ -67,9 +66,9 @@ def stone_errors(rungs: list[Rung]) -> Array:
     return np.array([mcse(w) / w.mean() for w in weights])
 
 
-def refine(tempering: Tempering, rungs: list[Rung], target: float) -> None:
+def refine(refits: Refits, rungs: list[Rung], target: float) -> None:
     """Draw more where it helps most, until the total error is at most `target`."""
-    first = tempering.settings.draws
+    first = refits.settings.draws
     while np.linalg.norm(errors := stone_errors(rungs)) > target:
         have = np.array([rung.L.shape[1] for rung in rungs[:-1]])
         spread = errors * np.sqrt(have)
@@ -81,18 +80,13 @@ def refine(tempering: Tempering, rungs: list[Rung], target: float) -> None:
             return
         for rung, more in zip(rungs[:-1], want - have, strict=True):
             if more > 0:
-                run = tempering.run(rung.position, rung.beta, 0, max(int(more), first // 4))
-                rung.position = Position(run.state, rung.position.variance)
-                rung.L = np.hstack([rung.L, _log_likelihood(run)])
-                rung.diverging = np.hstack([rung.diverging, run.diverging])
+                extra = _rung(refits, rung.run, rung.beta, max(int(more), first // 4))
+                rung.run, rung.L = extra.run, np.hstack([rung.L, extra.L])
+                rung.diverging = np.hstack([rung.diverging, extra.diverging])
 
 
-def _rung(tempering: Tempering, start: Position, beta: float) -> Rung:
-    run = tempering.run(start, beta, STEP_TUNING, tempering.settings.draws)
-    positions = Position(run.state, start.variance), settled(run, start.variance)
-    return Rung(beta, *positions, _log_likelihood(run), run.diverging)
-
-
-def _log_likelihood(run: Run) -> Array:
-    """Under the prior, L can be undefined. The samplers reject such points, so they weigh 0."""
-    return np.where(np.isnan(run.total), -np.inf, run.total)
+def _rung(refits: Refits, near: Run | None, beta: float, draws: int | None = None) -> Rung:
+    run = refits.run(beta, near, draws)
+    L = refits.log_likelihood(run)
+    # Under the prior, L can be undefined. The samplers reject such points, so they weigh 0.
+    return Rung(beta, run, np.where(np.isnan(L), -np.inf, L), run.diverging)

@@ -13,8 +13,10 @@ from arviz_ic.kernels import Array
 from arviz_ic.likelihood.bound import BoundModel
 from arviz_ic.likelihood.checks import check_prior
 from arviz_ic.likelihood.scan import Scan
-from arviz_ic.models.constraints import Average, Constraint, discrete
-from arviz_ic.models.protocol import Points, take
+from arviz_ic.methods.mode import posterior_mode
+from arviz_ic.models.capabilities import Density, Derivatives, Points, capable
+from arviz_ic.models.constraints import Average, average, discrete, holds, remark, restore
+from arviz_ic.models.points import take
 
 Point = Literal["mean", "median", "mode"] | xr.Dataset
 BATCHES = 64  # of consecutive draws; each costs one model evaluation
@@ -46,22 +48,22 @@ def plug_in(scan: Scan, point: Point) -> PlugIn:
     name = point if isinstance(point, str) else "given"
     if not isinstance(point, Mapping) and name not in ("mean", "median", "mode"):
         raise ValueError(f"point must be 'mean', 'median', 'mode' or a Dataset, not {point!r}.")
-    whole = discrete(bound.draws)
+    constraints = bound.constraints
+    whole = discrete(constraints)
     refuse_discrete([key for key in whole if name == "mode" or _matters(scan, key)])
     if whole:  # the deviance ignores them, so any possible value will do
         held = {key: np.broadcast_to(bound.draws[key][:1], bound.draws[key].shape) for key in whole}
         bound = replace(bound, draws=bound.draws | held)
-    constraints = {key: Constraint.of(draws) for key, draws in bound.draws.items()}
     how = np.median if name == "median" else np.mean
     centre = averages(bound, how, [slice(None)])
     if name == "mode":
         check_prior(bound, scan.observations.fit)
-        centre = bound.model.mode(centre, bound.draws)
+        centre = posterior_mode(capable(bound.model, Derivatives), centre, bound.draws)
     elif name == "given":
         centre = _given(bound, point)
-    pointwise = _in_support(scan, centre, constraints)
+    pointwise = _in_support(scan, centre)
     if pointwise is None:
-        raise _outside(scan, centre, constraints, name)
+        raise _outside(scan, centre, name)
 
     chains, draws = bound.samples.shape
     if name in ("mode", "given"):  # these do not depend on the draws
@@ -73,13 +75,12 @@ def plug_in(scan: Scan, point: Point) -> PlugIn:
     ends = averages(bound, how, [batch == number for number in range(chains * per_chain)])
     own = averages(bound, how, [batch // per_chain == chain for chain in range(chains)])
     points = {
-        key: np.concatenate([own[key], constraints[key].restore(x + NUDGE * (ends[key] - x))])
+        key: np.concatenate([own[key], restore(constraints[key], x + NUDGE * (ends[key] - x))])
         for key, x in centre.items()
     }
-    evaluations = bound.evaluations(points)
-    totals = np.concatenate([scan.select(at.terms).sum(axis=1) for at in evaluations])
+    totals = np.concatenate([scan.select(terms).sum(axis=1) for terms in bound.pointwise(points)])
     effect = (totals[chains:] - totals[chains:].mean()) / NUDGE
-    notes = [note for key, c in constraints.items() if (note := c.remark(key, name))]
+    notes = [note for key, c in constraints.items() if (note := remark(c, key, name))]
     return PlugIn(name, pointwise, totals[:chains], batch.reshape(chains, draws), effect, notes)
 
 
@@ -88,7 +89,7 @@ def _matters(scan: Scan, name: str) -> bool:
     bound = scan.observations.bound
     draws, at = bound.draws[name], take(bound.draws, bound.checks)
     extremes = (np.broadcast_to(how(draws, axis=0), at[name].shape) for how in (np.min, np.max))
-    low, high = (scan.select(bound.model.evaluate(at | {name: x}).terms) for x in extremes)
+    low, high = (scan.select(bound.model.pointwise(at | {name: x})) for x in extremes)
     return not np.array_equal(low, high)
 
 
@@ -104,9 +105,9 @@ def averages(bound: BoundModel, how: Average, selections: list[Any]) -> Points:
     """One point for each selection of draws, on the scale on which the model declares them."""
     points = {}
     for name, draws in bound.draws.items():
-        constraint = Constraint.of(draws)
+        constraint = bound.constraints[name]
         try:
-            points[name] = np.array([constraint.average(draws[rows], how) for rows in selections])
+            points[name] = np.array([average(constraint, draws[rows], how) for rows in selections])
         except np.linalg.LinAlgError:
             raise ValueError(
                 f"The median of {name!r} is no correlation matrix. Use point='mean'."
@@ -132,27 +133,24 @@ def _given(bound: BoundModel, point: Any) -> Points:
     return values
 
 
-def _in_support(scan: Scan, point: Points, constraints: dict[str, Constraint]) -> Array | None:
+def _in_support(scan: Scan, point: Points) -> Array | None:
     """The pointwise log-likelihood at a point; None if prior or likelihood rule it out."""
-    if not all(constraints[name].holds(x) for name, x in point.items()):
+    bound = scan.observations.bound
+    if not all(holds(bound.constraints[name], x) for name, x in point.items()):
         return None
     try:
-        at = scan.observations.bound.model.evaluate(point)
+        (pointwise,) = scan.select(bound.model.pointwise(point))
+        prior = bound.model.log_prior(point)[0] if isinstance(bound.model, Density) else 0.0
     except ValueError:
         return None
-    (pointwise,) = scan.select(at.terms)
-    possible = np.isfinite(pointwise).all() and all(x > -np.inf for x in at.prior.values())
+    possible = np.isfinite(pointwise).all() and prior > -np.inf
     return pointwise if possible else None
 
 
-def _outside(
-    scan: Scan, point: Points, constraints: dict[str, Constraint], name: str
-) -> ValueError:
+def _outside(scan: Scan, point: Points, name: str) -> ValueError:
     """Find the culprits by putting the point's values, one at a time, into a real draw."""
     draw = take(scan.observations.bound.draws, [0])
-    culprits = [
-        key for key in point if _in_support(scan, draw | {key: point[key]}, constraints) is None
-    ]
+    culprits = [key for key in point if _in_support(scan, draw | {key: point[key]}) is None]
     return ValueError(
         f"The {name} point is outside the model's support in {listing(culprits or point)}. "
         f"Choose another point=; {OTHER_PENALTIES}."

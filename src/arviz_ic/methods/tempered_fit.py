@@ -12,9 +12,12 @@ from arviz_ic.data.variables import choose, refuse_unassigned
 from arviz_ic.likelihood.choice import as_names
 from arviz_ic.likelihood.observations import TEMPERATURE, observations_of
 from arviz_ic.likelihood.scan import scan_of
-from arviz_ic.methods.tempering import TERMS, Seed, Settings, Tempering
+from arviz_ic.methods.refits import Refits
+from arviz_ic.methods.sampler import Sampler, Seed, Settings, parameter_count
 from arviz_ic.models import adapt
-from arviz_ic.models.protocol import Model, Points
+from arviz_ic.models.capabilities import Model, Points, Refit, capable
+
+TERMS = "tempered_terms"  # the attribute in which a tempered fit lists what was tempered
 
 
 def sample_tempered(
@@ -42,7 +45,7 @@ def sample_tempered(
         The terms to temper; by default, all observed variables.
     random_seed : int or numpy.random.Generator, optional
     sample_kwargs : dict, optional
-        ``draws`` (1000), ``tune`` (200, or longer until the metric settles), ``chains`` (4),
+        ``draws`` (1000), ``tune`` (200), ``chains`` (4),
         ``target_accept`` (0.8), ``max_treedepth`` (10) and ``progressbar``, also under
         NumPyro's and CmdStanPy's names.
     """
@@ -50,32 +53,35 @@ def sample_tempered(
         raise ValueError(f"beta must be a positive number, such as 1 / np.log(n); got {beta!r}.")
     wanted = as_names(var_name)
     if data is None:
-        adapter = adapt(model, xr.Dataset(), wanted)
+        adapter = capable(adapt(model, xr.Dataset(), wanted), Refit)
         terms = dict.fromkeys(adapter.terms, False)
         likelihood = (
             wanted if not terms else choose(terms, adapter.factors, terms, wanted, "concat")
         )
         refuse_unassigned(likelihood, adapter.factors, wanted)
-        tempering = Tempering(adapter, likelihood, None, random_seed, Settings.of(sample_kwargs))
+        sampler = Sampler(adapter, Settings.of(sample_kwargs), np.random.default_rng(random_seed))
+        run = sampler.run(dict.fromkeys(likelihood, float(beta)), guide=None)
         observed = adapter.observed()
     else:
         with observations_of(
             data, model, {"var_name": var_name, "combine": "concat"}, True
         ) as found:
             found.require_likelihood_named()
-            tempering = Tempering.of(scan_of(found, loo=False), random_seed, sample_kwargs)
-            adapter, likelihood = found.bound.model, [link.term for link in found.likelihood.links]
+            refits = Refits(scan_of(found, loo=False), random_seed, sample_kwargs)
+            adapter, likelihood = refits.model, [link.term for link in found.likelihood.links]
             observed = found.fit.observed_data.compute() or adapter.observed()
-    run = tempering.sample(float(beta))
+            run = refits.run(float(beta))
 
-    pointwise = run.terms or adapter.evaluate(run.points).terms
-    shape, stamp = run.total.shape, {TEMPERATURE: float(beta)}
+    pointwise = run.terms or adapter.pointwise(run.points)
+    shape, stamp = run.diverging.shape, {TEMPERATURE: float(beta)}
     posterior = adapter.reported(_dataset(adapter, run.points, shape))
     log_likelihood = _dataset(adapter, {name: pointwise[name] for name in likelihood}, shape)
     for array in log_likelihood.variables.values():  # so that one variable alone keeps the mark
         array.attrs |= stamp if array.ndim > 1 else {}
     groups = {
-        "posterior": posterior.assign_attrs(stamp, n_parameters=run.unconstrained.shape[-1]),
+        "posterior": posterior.assign_attrs(
+            stamp, n_parameters=parameter_count(adapter, run.points)
+        ),
         "log_likelihood": log_likelihood.assign_attrs(stamp | {TERMS: "\n".join(likelihood)}),
         "sample_stats": _dataset(adapter, {"diverging": run.diverging.ravel()}, shape),
     }

@@ -1,4 +1,4 @@
-"""One small protocol for models, and one adapter per library, imported on use."""
+"""What a model can do, and one adapter per library, imported on use."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from typing import Any
 import xarray as xr
 
 from arviz_ic.errors import require
+from arviz_ic.models.capabilities import Model
 from arviz_ic.models.function import FunctionAdapter
-from arviz_ic.models.protocol import Model
 
 
 class NumPyroModel:
@@ -46,7 +46,7 @@ def adapt(model: Any, posterior: xr.Dataset, wanted: list[str]) -> Model:
         require("numpyro", "numpyro")
         from arviz_ic.models.numpyro import NumPyroAdapter
 
-        return NumPyroAdapter(model.fn, model.args, model.kwargs)
+        return NumPyroAdapter(model.fn, model.args, model.kwargs, list(map(str, posterior)))
     if isinstance(model, StanModel):
         require("cmdstanpy", "stan")
         from arviz_ic.models.stan import StanAdapter

@@ -4,6 +4,7 @@ Every method takes a batch of points. `z` is (point, dimension), on the unconstr
 which the library samples its continuous parameters.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -171,3 +172,24 @@ def capable(model: Model, capability: type[Capability]) -> Capability:
     if not isinstance(model, capability):
         raise TypeError(capability.LACKING)
     return model
+
+
+def stan_style(name: str) -> bool:
+    """Whether a name says that it is a log-likelihood."""
+    return bool(re.match(r"log_?lik(e|elihood)?s?($|[^a-z])", name))
+
+
+def cannot_evaluate(cause: object) -> ValueError:
+    return ValueError(
+        f"The model cannot be evaluated at these values ({str(cause).strip().splitlines()[0]}). "
+        "Pass the model that made the fit, with the data that it had then, and points within "
+        "its support. dic() with penalty='variance' or penalty='predictive' needs no model."
+    )
+
+
+def cannot_start() -> ValueError:
+    return ValueError(
+        "A chain cannot start: the weighted density or its gradient is not finite there, or is "
+        "flat. Give every parameter a proper prior, and remove NaN and inf from the predictors. "
+        "With no fit, start from one, as in sample_tempered(model, beta, data=fit)."
+    )

@@ -1,14 +1,13 @@
 """A plain function from one parameter point to the pointwise log-likelihood."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from arviz_ic.models.protocol import Evaluation, Model, Points, each, stack, stan_style
-
-WRAP = "a pymc.Model, a bambi.Model, azic.NumPyroModel(fn, *args) or azic.StanModel(model, data)"
+from arviz_ic.models.capabilities import Model, Points, stan_style
+from arviz_ic.models.points import each, stack
 
 
 class FunctionAdapter(Model):
@@ -53,9 +52,9 @@ class FunctionAdapter(Model):
             for name, x in terms.items()
         }
 
-    def evaluate(self, points: Points) -> Evaluation:
+    def pointwise(self, points: Points) -> Points:
         calls = (self._call(self.template.copy(data=_own(point))) for point in each(points))
-        return Evaluation(stack({n: x.values.astype(float) for n, x in c.items()} for c in calls))
+        return stack({n: x.values.astype(float) for n, x in c.items()} for c in calls)
 
     def stored_with_draws(self, name: str) -> bool:
         return stan_style(name)
@@ -63,18 +62,6 @@ class FunctionAdapter(Model):
     def labelled(self, name: str, values: Any) -> xr.DataArray:
         known = name in self.outputs
         return self.outputs[name].copy(data=values) if known else super().labelled(name, values)
-
-    def mode(self, start: Points, draws: Points) -> NoReturn:
-        raise ValueError(
-            "A plain function has no prior, so its posterior mode is unknown. Pass the point "
-            f"itself as point=xr.Dataset(...), or pass {WRAP}."
-        )
-
-    def sampler(self, likelihood: list[str], target_accept: float, max_treedepth: int) -> NoReturn:
-        raise ValueError(
-            f"A plain function has no prior, so it cannot be sampled. Pass {WRAP}; or temper "
-            "the draws yourself and call wbic(sampled_beta=...)."
-        )
 
 
 def _own(point: Points) -> Points:

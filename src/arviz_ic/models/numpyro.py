@@ -1,184 +1,202 @@
 """NumPyro, in the precision that JAX is set to: switching it would corrupt JAX's caches."""
 
-from collections.abc import Callable
-from functools import cached_property
+import hashlib
+from collections.abc import Callable, Collection
+from functools import cached_property, lru_cache
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import xarray as xr
-from jax.flatten_util import ravel_pytree
-from numpyro import distributions, handlers
-from numpyro.distributions.transforms import biject_to
-from numpyro.infer import init_to_uniform
-from numpyro.infer.util import compute_log_probs, constrain_fn, potential_energy
 
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
-from arviz_ic.models.numpyro_sampler import NumPyroSampler, compiled
-from arviz_ic.models.protocol import Evaluation, Points, Sampler, cannot_evaluate, each, stack
-from arviz_ic.models.smooth import SmoothModel
+from arviz_ic.models.cache import Programs
+from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
+from arviz_ic.models.constraints import discrete
+from arviz_ic.models.numpyro_chains import Chains, shielded
+from arviz_ic.models.numpyro_sites import SUM_OUT, Sites
+from arviz_ic.models.points import batch_size
+from arviz_ic.models.traced import TracedModel
+
+MOST_MODELS = 8  # whose compiled functions are kept; each holds a copy of its data
+MOST_POINTS = 64  # in a compiled batch. Shorter ones are padded, so more would waste work.
 
 
-class NumPyroAdapter(SmoothModel):
-    def __init__(self, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]):
-        self.fn, self.kwargs = lambda: handlers.seed(fn, 0)(*args, **kwargs), kwargs
-        shapes = jax.eval_shape(self._survey)
-        self._unravel = ravel_pytree({name: np.zeros(x.shape) for name, x in shapes.items()})[1]
-        self.size = sum(shape.size for shape in shapes.values())
+@lru_cache(MOST_MODELS)
+def _programs(fingerprint: str) -> Programs:
+    return Programs()
 
-    def _sites(self, radius: float = 2.0) -> dict[str, Any]:
-        """A trace at arbitrary parameter values."""
-        anywhere = handlers.substitute(self.fn, substitute_fn=init_to_uniform(radius=radius))
-        return handlers.trace(anywhere).get_trace()
 
-    def _survey(self) -> Points:
-        """Note what each site is. Runs abstractly, so nothing is computed."""
-        sites = self._sites()
-        plates = [site["args"] for site in sites.values() if site["type"] == "plate"]
-        if any(subsample not in (None, size) for size, subsample in plates):
-            raise ValueError("The model subsamples a plate. Pass it without subsample_size.")
-        sampled = {name: site for name, site in sites.items() if site["type"] == "sample"}
-        self.terms = [name for name, site in sampled.items() if site["is_observed"]]
-        if scaled := [name for name in self.terms if sites[name]["scale"] is not None]:
-            raise ValueError(
-                f"{listing(scaled)} is under handlers.scale, which the stored log-likelihood "
-                "ignores. To score the weighted terms, write them as a numpyro.factor and name "
-                "it with var_name=."
-            )
-        self.names = [name for name in sampled if name not in self.terms]
-        self.factors = [name for name in self.terms if _is(sites[name], distributions.Unit)]
-        self.improper = [n for n in self.names if _is(sites[n], distributions.ImproperUniform)]
-        self.continuous = [name for name in self.names if not sites[name]["fn"].support.is_discrete]
-        return {
-            n: biject_to(sites[n]["fn"].support).inv(sites[n]["value"]) for n in self.continuous
-        }
+class NumPyroAdapter(TracedModel):
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        drawn: Collection[str] = (),
+        fixed_params: bool = False,
+    ) -> None:
+        self.kwargs = kwargs
+        self.sites = sites = Sites(lambda: fn(*args, **kwargs), drawn, fixed_params)
+        self.names, self.terms, self.factors = list(sites.types), sites.terms, sites.factors
+        self.constraints, self.improper = sites.constraints, sites.improper
+        self.normalised, self.size = sites.normalised, sites.size
+        self.shapes = {name: x.shape for name, x in sites.types.items()}
+        self.imputed = [
+            name
+            for name in self.names
+            if name.endswith("_unobserved") and f"{name[:-10]}observed" in self.terms
+        ]
 
-    def observed(self) -> xr.Dataset:
-        def values() -> list[Points]:
-            traces = (self._sites(radius) for radius in (1.0, 2.0))
-            names = [name for name in self.terms if name not in self.factors]
-            return [{name: sites[name]["value"] for name in names} for sites in traces]
+        # A function can read anything, so only the computation that it traces identifies it.
+        def everything(z: Any, point: Points) -> Any:
+            return sites.from_unconstrained(z), sites.pointwise(point), sites.facts(point)
 
-        # A value that moves with the parameters, such as an imputed predictor, is not data.
-        one, other = compiled(values)()
-        fixed = [name for name, x in one.items() if np.array_equal(x, other[name], equal_nan=True)]
-        return xr.Dataset({name: self.labelled(name, one[name]) for name in fixed})
+        point = {name: np.zeros(x.shape, x.dtype) for name, x in sites.types.items()}
+        traced = jax.jit(everything).trace(np.zeros(self.size), point)
+        text = f"{self.names}{self.terms}{traced.lower().as_text()}"
+        opaque = "callback" in text  # which runs Python that the text does not show
+        fingerprint = hashlib.sha256(text.encode()).hexdigest()
+        self._programs = Programs() if opaque else _programs(fingerprint)
+        widest = max((x.aval.size for step in traced.jaxpr.eqns for x in step.outvars), default=1)
+        self._batch = min(batch_size(widest), MOST_POINTS)
+        self._forward_mode = "custom_vjp" not in str(traced.jaxpr)
 
-    def deterministics(self, points: Points) -> Points:
-        def at(point: Points) -> Points:
-            sites = self._log_probs(point)[1]
-            return {
-                n: site["value"] for n, site in sites.items() if site["type"] == "deterministic"
-            }
+    def _batched(self, name: str, function: Callable[..., Any], *given: Any, size: int = 0) -> Any:
+        """Apply a function of one point to each, in compiled batches of one size."""
+        size, total = size or self._batch, len(jax.tree.leaves(given)[0])
 
-        return stack(map(compiled(at), each(points)))
+        def batch(start: int) -> Any:
+            rows = np.minimum(np.arange(start, start + size), total - 1)
+            return jax.tree.map(lambda x: x[rows], given)
 
-    def data(self) -> dict[str, Array]:
-        arrays = {
-            name: x for name, x in self.kwargs.items() if isinstance(x, np.ndarray | jax.Array)
-        }
-        return {n: np.asarray(x) for n, x in arrays.items() if n not in self.terms} | super().data()
+        def build() -> Any:
+            return jax.jit(jax.vmap(lambda *x: function(*x))).lower(*batch(0)).compile()
 
-    def _log_probs(self, point: Points) -> tuple[Points, dict[str, Any]]:
-        return compute_log_probs(self.fn, (), {}, point, sum_log_prob=False)
+        def joined(*parts: Any) -> Array:
+            return np.concatenate(parts)[:total] if len(parts) > 1 else np.array(parts[0])[:total]
 
-    @cached_property
-    def _at(self) -> Callable[[Points], Any]:
-        def at(point: Points) -> tuple[Points, Points, Any, Any]:
-            log_probs, sites = self._log_probs(point)
-            density = sum(x.sum() for x in log_probs.values())
-            prior, unconstrained = {name: log_probs[name].sum() for name in self.names}, {}
-            for name in self.continuous:
-                support, value = sites[name]["fn"].support, point[name]
-                z = unconstrained[name] = biject_to(support).inv(value)
-                density += biject_to(support).log_abs_det_jacobian(z, value).sum()
-                prior[name] = jnp.where(jnp.isnan(z).any(), -jnp.inf, prior[name])
-            terms = {name: log_probs[name] for name in self.terms}
-            return terms, prior, density, ravel_pytree(unconstrained)[0]
+        compiled = self._programs.get(f"{name} {size}", None, build)
+        return jax.tree.map(joined, *(compiled(*batch(start)) for start in range(0, total, size)))
 
-        return compiled(at)
-
-    def evaluate(self, points: Points) -> Evaluation:
+    def _at(self, name: str, function: Callable[[Points], Any], points: Points) -> Any:
+        types = self.sites.types
+        given = {n: np.asarray(x, types[n].dtype) for n, x in self._checked(points).items()}
         try:
-            rows = map(self._at, each(points))
-            terms, prior, density, z = zip(*rows, strict=True)
+            return self._batched(name, function, given)
         except (ValueError, TypeError, IndexError) as error:
             raise cannot_evaluate(error) from None
-        found = stack(terms)
-        ordered = {name: found[name].astype(float) for name in self.terms}
-        return Evaluation(
-            ordered,
-            {n: x.astype(float) for n, x in stack(prior).items()},
-            np.array(density, float),
-            np.array(z, float),
-        )
 
-    def _point(self, z: Array) -> Points:
-        return constrain_fn(self.fn, (), {}, self._unravel(z))
+    def pointwise(self, points: Points) -> Points:
+        terms = self._at("pointwise", self.sites.pointwise, points)
+        return {name: np.asarray(terms[name], float) for name in self.terms}
 
-    def _terms(self, z: Array) -> Points:
-        log_probs = self._log_probs(self._point(z))[0]
-        return {name: log_probs[name] for name in self.terms}
+    def _from_declared(self, points: Points) -> tuple[Array, Array]:
+        return self._at("to z", self.sites.from_declared, points)
 
-    def _log_joint(self, z: Array) -> Any:
-        return sum(x.sum() for x in self._log_probs(self._point(z))[0].values())
+    def _from_unconstrained(self, z: Array) -> tuple[Points, Array]:
+        found = self._batched("from z", self.sites.from_unconstrained, np.asarray(z, float))
+        points, prior, jacobian = found
+        with np.errstate(invalid="ignore"):
+            return {name: points[name] for name in self.sites.z_shapes}, prior + jacobian
 
     @cached_property
-    def _joint(self) -> Callable[[Array], Any]:
-        def joint(z: Array) -> tuple[Points, Array, Points]:
-            point = self._point(z)
-            return self._log_probs(point)[0], jax.grad(self._log_joint)(z), point
+    def _fixed(self) -> dict[str, Points]:
+        """The observed values and masks. One that moves with the parameters is not data."""
 
-        return compiled(joint)
+        def build() -> dict[str, Points]:
+            z = np.random.default_rng(0).uniform(-2, 2, (2, self.size))
+            whole = {name: np.zeros((2, *shape)) for name, shape in self.shapes.items()}
+            facts = self._at("facts", self.sites.facts, whole | self.constrain(z))
+            return {
+                kind: {
+                    name: x[0].copy()
+                    for name, x in facts[kind].items()
+                    if np.array_equal(x[0], x[1], equal_nan=True)
+                }
+                for kind in ("observed", "masks")
+            }
 
-    @cached_property
-    def _directional(self) -> Callable[[Array, Array], Any]:
-        def both(z: Array) -> tuple[Points, Array]:
-            return self._terms(z), jax.grad(self._log_joint)(z)
+        return self._programs.get("fixed", None, build)
 
-        return compiled(lambda z, direction: jax.jvp(both, (z,), (direction,))[1])
+    def observed(self) -> xr.Dataset:
+        fixed = self._fixed["observed"]
+        return xr.Dataset({n: self.labelled(n, fixed[n].copy()) for n in self.terms if n in fixed})
 
-    def constrain(self, z: Array) -> Points:
-        return self._joint(z)[2]
+    def masks(self) -> dict[str, Array | bool]:
+        masks = self._fixed["masks"].items()
+        # A factor may zero its own cells, so only a mask on it says anything.
+        return {n: bool(x.all()) or x for n, x in masks if n not in self.factors or not x.all()}
 
-    def log_joint(self, z: Array) -> tuple[float, Array]:
-        log_probs, gradient, _ = self._joint(z)
-        return sum(x.sum(dtype=float) for x in log_probs.values()), gradient.astype(float)
+    def deterministics(self, points: Points) -> Points:
+        return self._at("facts", self.sites.facts, points)["deterministics"]
 
-    def directional(self, z: Array, direction: Array) -> tuple[Points, Array]:
-        return self._directional(z, direction)
+    def data(self) -> dict[str, Array]:
+        arrays = {n: x for n, x in self.kwargs.items() if isinstance(x, np.ndarray | jax.Array)}
+        return {n: np.asarray(x) for n, x in arrays.items() if n not in self.terms} | super().data()
 
-    def sampler(self, likelihood: list[str], target_accept: float, max_treedepth: int) -> Sampler:
-        if self.continuous != self.names:
+    def _parts(self, z: Any, jacobian: bool) -> tuple[Any, Points]:
+        point, prior, log_jacobian = self.sites.from_unconstrained(z)
+        return prior + log_jacobian if jacobian else prior, self.sites.pointwise(point)
+
+    def _slope(self, z: Any, jacobian: bool = False) -> tuple[Any, tuple[Any, Points]]:
+        def joint(z: Any) -> Any:
+            prior, terms = self._parts(z, jacobian)
+            return prior + sum(x.sum() for x in terms.values()), (prior, terms)
+
+        return jax.grad(joint, has_aux=True)(z)
+
+    def gradient(self, z: Array, jacobian: bool = False) -> tuple[Array, Array]:
+        values, slopes = [], []
+        for start in range(0, len(z), self._batch):
+            slope, (prior, terms) = self._batched(
+                f"gradient {jacobian}",
+                lambda z: self._slope(z, jacobian),
+                np.asarray(z[start : start + self._batch], float),
+                size=int(len(z) == 1),  # an optimiser asks for one at a time
+            )
+            # An optimiser needs the sum in double precision.
+            sums = (x.reshape(len(x), -1).sum(axis=1, dtype=float) for x in terms.values())
+            values.append(sum(sums, prior.astype(float)))
+            slopes.append(slope)
+        return np.concatenate(values), np.concatenate(slopes, dtype=float)
+
+    def directional(self, z: Array, directions: Array) -> tuple[Points, Array]:
+        if not self._forward_mode:
             raise ValueError(
-                f"NUTS cannot temper the discrete sites {set(self.names) - set(self.continuous)}. "
-                "Sum them out in the model, for example with dist.MixtureSameFamily."
+                "JAX has no forward derivative for part of this model, such as odeint, so BPIC "
+                "cannot be computed. Use waic(), or a solver that has one."
             )
 
-        if masked := [name for name in self.names if name.endswith("_unobserved")]:
+        def along(z: Any, direction: Any) -> Any:
+            curvature, (_, terms) = jax.jvp(self._slope, (z,), (direction,))[1]
+            return terms, curvature
+
+        at = np.broadcast_to(np.asarray(z, float), directions.shape)
+        return self._batched("directional", along, at, np.asarray(directions, float))
+
+    def sample(self, plan: Plan) -> Run:
+        if whole := discrete(self.constraints):
+            raise ValueError(f"NUTS cannot sample the discrete site {listing(whole)}. {SUM_OUT}")
+        if self.imputed:
             raise ValueError(
-                f"obs_mask leaves the unused entries of {listing(masked)} with no prior, so the "
-                "chains would drift. Leave missing values out with handlers.mask instead."
+                f"obs_mask leaves the unused entries of {listing(self.imputed)} with no prior, so "
+                "the chains would drift. Leave missing values out with handlers.mask instead."
             )
 
-        def prior_energy(z: Array) -> Array:
-            hidden = handlers.block(self.fn, hide=likelihood)
-            return potential_energy(hidden, (), {}, self._unravel(z))
+        def energy(z: Any, weights: Points) -> Any:
+            prior, terms = self._parts(z, jacobian=True)
+            cells = (jnp.where(w == 0, 0, w * terms[name]) for name, w in weights.items())
+            return -prior - sum(x.sum() for x in cells)
 
-        def total(z: Array) -> Any:
-            terms = self._terms(z)
-            return sum(terms[name].sum() for name in likelihood)
-
-        options = {"target_accept_prob": target_accept, "max_tree_depth": max_treedepth}
-        return NumPyroSampler(
-            prior_energy, total, self._point, self.unconstrain, self.size, options
+        weights = self._cell_weights(plan)
+        target = shielded(energy) if self._forward_mode else energy
+        options = (plan.target_accept, plan.max_treedepth)
+        chains = self._programs.get(
+            "chains", options, lambda: Chains(target, self.size, weights, plan)
         )
-
-
-def _is(site: dict[str, Any], kind: type) -> bool:
-    fn = site["fn"]
-    while not isinstance(fn, kind) and hasattr(fn, "base_dist"):  # expanded, masked and so on
-        fn = fn.base_dist
-    return isinstance(fn, kind)
+        starts = plan.starts or self._jittered(plan, lambda jitter: self.constrain(2 * jitter))
+        z, diverging = chains.sample(plan, weights, self.unconstrain(starts), self._spread(plan))
+        return Run(points=self.constrain(z), diverging=diverging)

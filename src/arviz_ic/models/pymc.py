@@ -1,50 +1,62 @@
 """PyMC 5 and 6."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import pymc as pm
 import pytensor
-import pytensor.tensor as pt
 import xarray as xr
-from pymc.logprob.basic import conditional_logp
-from pymc.logprob.utils import replace_rvs_by_values
-from pymc.pytensorf import extract_obs_data, floatX, join_nonshared_inputs, rewrite_pregrad
+from pymc.pytensorf import extract_obs_data
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
-from pytensor.gradient import NullTypeGradError
-from pytensor.graph.replace import graph_replace
-from pytensor.graph.utils import MethodNotDefined
+from pytensor.compile import SharedVariable
+from pytensor.graph.traversal import ancestors
 
 from arviz_ic.kernels import Array
-from arviz_ic.models.protocol import (
-    Evaluation,
-    Points,
-    Sampler,
-    cannot_evaluate,
-    each,
-    stack,
-    summed,
-)
-from arviz_ic.models.pymc_sampler import PyMCSampler, compiled
-from arviz_ic.models.smooth import SmoothModel
+from arviz_ic.models import pymc_graphs as graphs
+from arviz_ic.models import pymc_priors as priors
+from arviz_ic.models.cache import Programs, digest
+from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
+from arviz_ic.models.constraints import discrete
+from arviz_ic.models.pymc_chains import NO_DERIVATIVE, Nutpie, Steps, Target
+from arviz_ic.models.pytensor_batches import FAULTS, Batched, held
+from arviz_ic.models.traced import TracedModel
+
+T = TypeVar("T")
+_programs: WeakKeyDictionary[Any, Programs] = WeakKeyDictionary()
 
 
-class PyMCAdapter(SmoothModel):
+class PyMCAdapter(TracedModel):
     def __init__(self, model: Any) -> None:
-        self.model = model
-        self.names = [rv.name for rv in model.free_RVs]
-        self.factors = [potential.name for potential in model.potentials]
-        self.terms = [*(rv.name for rv in model.observed_RVs), *self.factors]
-        self.improper = [
-            rv.name for rv in model.free_RVs if isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)
-        ]
         if any(isinstance(rv.owner.op, MinibatchRandomVariable) for rv in model.basic_RVs):
             raise ValueError(
                 "The model's likelihood is a rescaled minibatch. Pass the same model built on "
                 "all the data, without pm.Minibatch and total_size."
             )
+        self.model, free = model, model.free_RVs
+        self.names = [rv.name for rv in free]
+        self.factors = [potential.name for potential in model.potentials]
+        self.terms = [*(rv.name for rv in model.observed_RVs), *self.factors]
+        self.imputed = [
+            name
+            for name in self.names
+            if name.endswith("_unobserved") and f"{name[:-10]}observed" in self.terms
+        ]
+        self.improper = [rv.name for rv in free if priors.improper(rv)]
+        self.constraints = {
+            rv.name: priors.constraint(rv, model.rvs_to_transforms[rv]) for rv in free
+        }
+        self._programs = _programs.setdefault(model, Programs())
+        self._version, self._all_shapes = _version(model, self._programs)
+        self.shapes = {name: self._all_shapes[name] for name in self.names}
+        values = (model.rvs_to_values[rv] for rv in graphs.continuous(model))
+        self.size = sum(math.prod(self._all_shapes[value.name]) for value in values)
+        self.normalised = self._kept(
+            "normalised", lambda: all(priors.normalised(model, rv) for rv in free)
+        )
 
     def parameters(self, posterior: xr.Dataset) -> xr.Dataset:
         found = super().parameters(posterior)
@@ -80,108 +92,129 @@ class PyMCAdapter(SmoothModel):
             super().data()
         )
 
-    @cached_property
-    def _evaluate(self) -> Callable[[Points], list[Array]]:
-        """Terms, priors, the Jacobian and the unconstrained values, from the declared values."""
-        model = self.model
-        inputs = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
-        values = inputs | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        logps = conditional_logp(values)
-        jacobian, unconstrained = pt.zeros(()), []
-        for rv, value in inputs.items():
-            if (transform := model.rvs_to_transforms[rv]) is not None:
-                value = transform.forward(value, *rv.owner.inputs)
-                jacobian += transform.log_jac_det(value, *rv.owner.inputs).sum()
-            unconstrained.append(value)
-        outputs = [
-            *(logps[values[rv]] for rv in model.observed_RVs),
-            *replace_rvs_by_values(
-                [*model.potentials, jacobian, *unconstrained], rvs_to_values=values
-            ),
-            *(logps[value].sum() for value in inputs.values()),
-        ]
-        function = compiled(list(inputs.values()), outputs)
-        return lambda point: function(*(np.array(point[rv.name], rv.dtype) for rv in inputs))
+    def masks(self) -> dict[str, Array | bool]:
+        return {rv.name: True for rv in self.model.observed_RVs}
 
-    def _at(self, point: Points) -> tuple[Points, Points, Array, Points]:
-        """The terms, the priors, the log Jacobian and the sampler's variables at one point."""
+    def _kept(self, name: str, build: Callable[[], T], *more: object) -> T:
+        """Whatever is built from the model is built once for each version of it."""
+        return self._programs.get(name, (self._version, more), build)
+
+    def _graph(self, build: Callable[[Any, graphs.Shapes], T]) -> T:
         try:
-            with np.errstate(all="ignore"):
-                outputs = iter(self._evaluate(point))
-        except (ValueError, TypeError, IndexError, AssertionError) as error:
+            return self._kept(build.__name__, lambda: build(self.model, self._all_shapes))
+        except FAULTS as error:
             raise cannot_evaluate(error) from None
-        terms = {name: np.asarray(next(outputs), float) for name in self.terms}
-        jacobian = next(outputs)
-        values = {value.name: next(outputs) for value in self._values}
-        # A transform such as `ordered` can bound a parameter where its density does not.
-        prior = {
-            name: np.where(np.isnan(value).any(), -np.inf, next(outputs))
-            for name, value in zip(self.names, values.values(), strict=True)
-        }
-        self._layout = values  # the shapes from which `_graph` lays out its flat input
-        return terms, prior, jacobian, values
-
-    @property
-    def _values(self) -> list[Any]:
-        return [self.model.rvs_to_values[rv] for rv in self.model.free_RVs]
-
-    def evaluate(self, points: Points) -> Evaluation:
-        rows = zip(*map(self._at, each(points)), strict=True)
-        terms, prior, jacobian = stack(next(rows)), stack(next(rows)), np.array(next(rows))
-        z = np.array([np.concatenate([x.ravel() for x in row.values()]) for row in next(rows)])
-        with np.errstate(invalid="ignore"):
-            density = summed(terms | prior, [*terms, *prior]) + jacobian
-        return Evaluation(terms, prior, density, z)
 
     @cached_property
-    def _graph(self) -> tuple[Any, Any, list[Any], list[Any]]:
-        """The flat input, and in terms of it the log joint, the terms and the parameters."""
-        model, count = self.model, len(self.terms)
-        terms = model.logp([model[name] for name in self.terms], sum=False)
-        outputs = [model.logp(jacobian=False), *terms, *model.replace_rvs_by_values(model.free_RVs)]
-        outputs = [getattr(x, "values", x) for x in outputs]  # pymc.dims has labelled tensors
-        (joint, *rest), z = join_nonshared_inputs(self._layout, outputs, self._values)
-        return z, rewrite_pregrad(joint), [rewrite_pregrad(x) for x in rest[:count]], rest[count:]
+    def _declared(self) -> graphs.Declared:
+        return self._graph(graphs.declared)
 
     @cached_property
-    def _joint(self) -> Any:
-        z, joint, _, parameters = self._graph
-        return compiled([z], [joint, pytensor.grad(joint, z), *parameters])
+    def _free(self) -> graphs.Unconstrained:
+        return self._graph(graphs.unconstrained)
 
-    @cached_property
-    def _directional(self) -> Any:
-        z, joint, terms, _ = self._graph
-        direction = z.type()
+    def pointwise(self, points: Points) -> Points:
+        graph = self._declared
+        function = self._kept("pointwise", lambda: Batched(graph.parameters, graph.terms))
+        terms = function(*self._checked(points).values())
+        return {name: np.asarray(x, float) for name, x in zip(self.terms, terms, strict=True)}
 
-        def along(output: Any) -> Any:
-            # Two reverse passes make one forward pass, for which many operations have no rule.
-            weights = output.type()
-            loose = {"disconnected_inputs": "ignore"}
-            pulled = pytensor.grad(None, z, known_grads={output: weights}, **loose)
-            pushed = pytensor.grad(pulled @ direction, weights, **loose)
-            return graph_replace(pushed, {weights: pt.ones_like(output)}, strict=False)
+    def _from_declared(self, points: Points) -> tuple[Array, Array]:
+        graph = self._declared
+        function = self._kept(
+            "to z", lambda: Batched(graph.parameters, [graph.z, graph.prior], light=True)
+        )
+        z, prior = function(*self._checked(points).values())
+        return z, prior
 
-        curvature = pytensor.grad(pytensor.grad(joint, z) @ direction, z)
-        return compiled([z, direction], [curvature, *map(along, terms)])
+    def _from_unconstrained(self, z: Array, whole: Points | None = None) -> tuple[Points, Array]:
+        graph, names = self._free, discrete(self.constraints)
+        outputs = [*graph.continuous, graph.prior_with_jacobian]
+        function = self._kept(
+            "from z", lambda: Batched([graph.z, *graph.discrete], outputs, light=True)
+        )
+        whole = whole or {name: np.zeros((len(z), *self.shapes[name])) for name in names}
+        *values, prior = function(z, *(whole[name] for name in names))
+        return dict(zip((n for n in self.names if n not in names), values, strict=True)), prior
 
-    def constrain(self, z: Array) -> Points:
-        return dict(zip(self.names, self._joint(floatX(z))[2:], strict=True))
+    def gradient(self, z: Array, jacobian: bool = False) -> tuple[Array, Array]:
+        def build() -> Batched:
+            joint, flat = graphs.joint(self._free, jacobian), self._free.z
+            slope = pytensor.grad(joint, flat, disconnected_inputs="ignore")
+            return Batched([flat], [joint, slope], vectorise=False)
 
-    def log_joint(self, z: Array) -> tuple[float, Array]:
-        value, gradient = self._joint(floatX(z))[:2]
-        return float(value), gradient.astype(float)
-
-    def directional(self, z: Array, direction: Array) -> tuple[Points, Array]:
         try:
-            function = self._directional
-        except (NotImplementedError, MethodNotDefined, NullTypeGradError):
+            value, slope = self._kept(f"gradient {jacobian}", build)(z)
+        except NO_DERIVATIVE:
+            raise ValueError(
+                "PyTensor has no gradient for part of this model, so its mode cannot be found. "
+                "Use dic(model, point='mean') or waic()."
+            ) from None
+        return value.astype(float), slope.astype(float)
+
+    def directional(self, z: Array, directions: Array) -> tuple[Points, Array]:
+        def build() -> Batched:
+            inputs = [self._free.z, self._free.z.type()]
+            return Batched(inputs, graphs.directional(self._free, inputs[1]), vectorise=False)
+
+        try:
+            function = self._kept("directional", build)
+        except NO_DERIVATIVE:
             raise ValueError(
                 "PyTensor has no second derivative for part of this model, such as a truncated "
                 "or censored term, so BPIC cannot be computed. Use waic()."
             ) from None
-        curvature, *terms = function(*map(floatX, (z, direction)))
+        curvature, *terms = function(np.broadcast_to(z, directions.shape), directions)
         return dict(zip(self.terms, terms, strict=True)), curvature
 
-    def sampler(self, likelihood: list[str], target_accept: float, max_treedepth: int) -> Sampler:
-        options = {"target_accept": target_accept, "max_treedepth": max_treedepth}
-        return PyMCSampler(self.model, likelihood, lambda point: self._at(point)[3], options)
+    def sample(self, plan: Plan) -> Run:
+        starts = plan.starts or self._jittered(plan, self._around_initial_point)
+        weights, cells = list(self._cell_weights(plan).values()), list(self.cells.values())
+        arguments = (plan, weights, self.unconstrain(starts), self._spread(plan))
+        target = self._kept("target", lambda: Target(self._free, cells), cells)
+        names = discrete(self.constraints)
+        if target.smooth and target.dense and not names and find_spec("nutpie"):
+            sampler = self._kept("nutpie", lambda: Nutpie(target), cells)
+            z, whole, diverging = sampler.sample(*arguments)
+        else:
+            kinds = {name: priors.categories(self.model[name]) for name in names}
+            options = (cells, kinds, plan.target_accept, plan.max_treedepth)
+            with self._programs.lock:  # step methods have state
+                steps = self._kept("steps", lambda: Steps(target, kinds, plan), options)
+                z, whole, diverging = steps.sample(*arguments, starts)
+        points = self._from_unconstrained(z, whole)[0] | whole
+        return Run(points={name: points[name] for name in self.names}, diverging=diverging)
+
+    def _around_initial_point(self, jitter: Array) -> Points:
+        model, centre = self.model, self.model.initial_point(random_seed=0)
+        z = [centre[model.rvs_to_values[rv].name].ravel() for rv in graphs.continuous(model)]
+        whole = {
+            name: np.repeat(centre[name][None], len(jitter), axis=0)
+            for name in discrete(self.constraints)
+        }
+        return self._from_unconstrained(np.concatenate([[], *z]) + jitter, whole)[0] | whole
+
+
+def _version(model: Any, programs: Programs) -> tuple[object, graphs.Shapes]:
+    """Differs whenever compiled functions are outdated. They read shared data as it is now."""
+    outputs = [*model.basic_RVs, *model.potentials, *map(model.rvs_to_values.get, model.basic_RVs)]
+    variables = list(ancestors(outputs))
+    shared = [held(x) for x in variables if isinstance(x, SharedVariable)]
+    structure = (
+        outputs,
+        variables,
+        [model.rvs_to_transforms[rv] for rv in model.free_RVs],
+        [x.name for x in outputs],
+        digest(held(x) for x in variables if not isinstance(x, SharedVariable)),
+        [getattr(x, "shape", None) for x in shared],
+        model.check_bounds,
+    )
+
+    def evaluate_shapes() -> graphs.Shapes:
+        return {name: tuple(map(int, shape)) for name, shape in model.eval_rv_shapes().items()}
+
+    try:
+        shapes = programs.get("shapes", (structure, digest(shared)), evaluate_shapes)
+    except FAULTS as error:
+        raise cannot_evaluate(error) from None
+    return (structure, shapes), shapes

@@ -1,0 +1,127 @@
+"""A NumPyro model as JAX functions of one point."""
+
+import itertools
+import math
+from collections.abc import Callable, Collection
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from numpyro import distributions, handlers
+from numpyro.distributions.transforms import biject_to
+from numpyro.infer import init_to_uniform
+from numpyro.infer.util import compute_log_probs, constrain_fn
+
+from arviz_ic.errors import listing
+from arviz_ic.models import numpyro_priors as priors
+from arviz_ic.models.capabilities import Points
+
+MOST_STATES = 1000  # combinations of enumerated values; each costs one evaluation of the model
+SUM_OUT = "Sum it out in the model, for example with dist.MixtureSameFamily."
+
+
+class Sites:
+    """`drawn` names the variables that have draws; other discrete sites are summed out."""
+
+    def __init__(self, fn: Callable[[], Any], drawn: Collection[str], fixed_params: bool) -> None:
+        self.fn = lambda: handlers.seed(fn, 0)()
+        jax.eval_shape(lambda: self._survey(drawn, fixed_params))  # nothing is computed
+        self.size = sum(math.prod(shape) for shape in self.z_shapes.values())
+
+    def _survey(self, drawn: Collection[str], fixed_params: bool) -> None:
+        """Note what each site is."""
+        unset = []
+
+        def anywhere(site: dict[str, Any]) -> Any:
+            if site["type"] == "param" and site["value"] is None:
+                unset.append(site["name"])
+            return init_to_uniform(site)
+
+        sites = handlers.trace(handlers.substitute(self.fn, substitute_fn=anywhere)).get_trace()
+        _refuse_unscorable(sites, [] if fixed_params else unset)
+        sampled = {name: site for name, site in sites.items() if site["type"] == "sample"}
+        latent = {name: site for name, site in sampled.items() if not site["is_observed"]}
+        self.terms = [name for name in sampled if name not in latent]
+        self.factors = [n for n in self.terms if priors.is_a(sites[n]["fn"], distributions.Unit)]
+        self.enumerated = {
+            name: len(site["fn"].enumerate_support(False))
+            for name, site in latent.items()
+            if name not in drawn and site["fn"].has_enumerate_support
+        }
+        self.hidden = {name: jax.typeof(sites[name]["value"]) for name in self.enumerated}
+        free = {name: site for name, site in latent.items() if name not in self.enumerated}
+        self.types = {name: jax.typeof(site["value"]) for name, site in free.items()}
+        self.constraints = {n: priors.constraint(site["fn"].support) for n, site in free.items()}
+        self.improper = [
+            n for n, site in free.items() if priors.is_a(site["fn"], distributions.ImproperUniform)
+        ]
+        self.normalised = all(priors.normalised(site) for site in free.values())
+        self.z_shapes = {
+            name: jnp.shape(biject_to(site["fn"].support).inv(site["value"]))
+            for name, site in free.items()
+            if not self.constraints[name].discrete
+        }
+
+    def trace(self, point: Points) -> tuple[Points, dict[str, Any]]:
+        """Each site's log density, and the sites, with enumerated ones at any value."""
+        zeros = {name: jnp.zeros(x.shape, x.dtype) for name, x in self.hidden.items()}
+        return compute_log_probs(self.fn, (), {}, zeros | point, sum_log_prob=False)
+
+    def pointwise(self, point: Points) -> Points:
+        log_probs = self.trace(point)[0]
+        return {name: log_probs[name] for name in self.terms}
+
+    def from_declared(self, point: Points) -> tuple[Any, Any]:
+        """z, and the log prior."""
+        log_probs, sites = self.trace(point)
+        z = [biject_to(sites[n]["fn"].support).inv(point[n]).ravel() for n in self.z_shapes]
+        return jnp.concatenate([jnp.zeros(0), *z]), sum(log_probs[n].sum() for n in self.types)
+
+    def from_unconstrained(self, z: Any) -> tuple[Points, Any, Any]:
+        """The continuous parameters, the log prior and the log Jacobian."""
+        ends = itertools.accumulate(math.prod(shape) for shape in self.z_shapes.values())
+        parts = {
+            name: z[end - math.prod(shape) : end].reshape(shape)
+            for (name, shape), end in zip(self.z_shapes.items(), ends, strict=True)
+        }
+        point = constrain_fn(self.fn, (), {}, parts)
+        log_probs, sites = self.trace(point)
+        jacobian = sum(
+            biject_to(sites[name]["fn"].support).log_abs_det_jacobian(x, point[name]).sum()
+            for name, x in parts.items()
+        )
+        return point, sum(log_probs[name].sum() for name in self.types), jacobian
+
+    def facts(self, point: Points) -> dict[str, Points]:
+        """The observed values, their masks, and the deterministics."""
+        log_probs, sites = self.trace(point)
+        data = [name for name in self.terms if name not in self.factors]
+        masks = {name: priors.mask(sites[name]["fn"]) for name in self.terms}
+        return {
+            "observed": {name: jnp.asarray(sites[name]["value"]) for name in data},
+            "masks": {n: jnp.broadcast_to(x, jnp.shape(log_probs[n])) for n, x in masks.items()},
+            "deterministics": {
+                name: jnp.asarray(site["value"])
+                for name, site in sites.items()
+                if site["type"] == "deterministic" and not self.enumerated
+            },
+        }
+
+
+def _refuse_unscorable(sites: dict[str, Any], unset: list[str]) -> None:
+    plates = [site["args"] for site in sites.values() if site["type"] == "plate"]
+    if any(subsample not in (None, size) for size, subsample in plates):
+        raise ValueError("The model subsamples a plate. Pass it without subsample_size.")
+    observed = {name: site for name, site in sites.items() if site.get("is_observed")}
+    if scaled := [name for name, site in observed.items() if site["scale"] is not None]:
+        raise ValueError(
+            f"{listing(scaled)} is under handlers.scale, which the stored log-likelihood "
+            "ignores. To score the weighted terms, write them as a numpyro.factor and name "
+            "it with var_name=."
+        )
+    if unset:
+        raise ValueError(
+            f"{listing(unset)} is a numpyro.param, whose learnt value is not among the draws. "
+            "Pass azic.NumPyroModel(numpyro.handlers.substitute(model, data=svi_result.params), "
+            "...). After MCMC, which leaves it at its initial value, substitute that value."
+        )
