@@ -59,7 +59,7 @@ class TestWbic:
     def test_refusals(self, fit):
         with pytest.raises(ValueError, match="at least 3"):
             fit.isel(row=[0, 1]).wbic()
-        with pytest.raises(ValueError, match="cannot be sampled"):
+        with pytest.raises(TypeError, match="cannot be sampled"):
             fit.wbic(CASE.function)
         with pytest.raises(ValueError, match="positive number"):
             fit.wbic(sampled_beta=0)

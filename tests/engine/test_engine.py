@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import arviz_ic as azic
 from arviz_ic.engine import blocks, graph, running, spill, summation
-from arviz_ic.likelihood import bound
+from arviz_ic.models import points
 from tests.known import Gaussian, log_likelihood, make_fit, without
 from tests.studies import cluster
 
@@ -33,7 +33,7 @@ def small_budgets():
         mock.patch.multiple(blocks, BLOCK=2000, PANEL=5000, LARGEST_PANEL=10_000),
         mock.patch.multiple(spill, TILE=500, IN_MEMORY=1000),
         mock.patch.multiple(graph, PANEL=3000),
-        mock.patch.multiple(bound, BATCH=3000),
+        mock.patch.multiple(points, BATCH=3000),
     ):
         yield
 

@@ -312,7 +312,7 @@ class TestOtherLibraries:
             fit.wbic(model, random_seed=0), -special.softmax(total / np.log(12)) @ total
         )
 
-    def test_numpyro_enumerated_sites_are_named(self, numpyro):
+    def test_numpyro_enumerated_sites_are_summed_out(self, numpyro):
         def model():
             b, dist = numpyro.sample("b", numpyro.distributions.Normal()), numpyro.distributions
             with numpyro.plate("rows", 12):
@@ -320,8 +320,9 @@ class TestOtherLibraries:
                     "y", dist.Normal(b * numpyro.sample("k", dist.Bernoulli(0.5))), obs=Y
                 )
 
-        with pytest.raises(ValueError, match=r"'k'.*enumerated"):
-            without(MEAN.fit(), "log_likelihood").waic(azic.NumPyroModel(model))
+        b = np.random.default_rng(0).normal(size=(2, 50))
+        ll = np.log((stats.norm.pdf(Y) + stats.norm.pdf(Y, b[..., None])) / 2)
+        assert_waic(make_fit(posterior={"b": (S, b)}).waic(azic.NumPyroModel(model)), ll, 12)
 
     def test_stan_output_as_arviz_converts_it(self):
         model = zoo.hierarchical("stan")

@@ -16,7 +16,8 @@ from arviz_ic.models.cache import Programs
 from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
 from arviz_ic.models.constraints import discrete
 from arviz_ic.models.numpyro_chains import Chains, shielded
-from arviz_ic.models.numpyro_sites import SUM_OUT, Sites
+from arviz_ic.models.numpyro_sites import Sites
+from arviz_ic.models.numpyro_sums import SUM_OUT, inseparable
 from arviz_ic.models.points import batch_size
 from arviz_ic.models.traced import TracedModel
 
@@ -63,6 +64,8 @@ class NumPyroAdapter(TracedModel):
         widest = max((x.aval.size for step in traced.jaxpr.eqns for x in step.outvars), default=1)
         self._batch = min(batch_size(widest), MOST_POINTS)
         self._forward_mode = "custom_vjp" not in str(traced.jaxpr)
+        if sites.enumeration.types and not self._fixed["checks"].get("separable"):
+            raise inseparable(sites.enumeration.types)
 
     def _batched(self, name: str, function: Callable[..., Any], *given: Any, size: int = 0) -> Any:
         """Apply a function of one point to each, in compiled batches of one size."""
@@ -116,7 +119,7 @@ class NumPyroAdapter(TracedModel):
                     for name, x in facts[kind].items()
                     if np.array_equal(x[0], x[1], equal_nan=True)
                 }
-                for kind in ("observed", "masks")
+                for kind in ("observed", "masks", "checks")
             }
 
         return self._programs.get("fixed", None, build)

@@ -15,9 +15,7 @@ from numpyro.infer.util import compute_log_probs, constrain_fn
 from arviz_ic.errors import listing
 from arviz_ic.models import numpyro_priors as priors
 from arviz_ic.models.capabilities import Points
-
-MOST_STATES = 1000  # combinations of enumerated values; each costs one evaluation of the model
-SUM_OUT = "Sum it out in the model, for example with dist.MixtureSameFamily."
+from arviz_ic.models.numpyro_sums import Enumeration, LogProbs
 
 
 class Sites:
@@ -43,13 +41,14 @@ class Sites:
         latent = {name: site for name, site in sampled.items() if not site["is_observed"]}
         self.terms = [name for name in sampled if name not in latent]
         self.factors = [n for n in self.terms if priors.is_a(sites[n]["fn"], distributions.Unit)]
-        self.enumerated = {
-            name: len(site["fn"].enumerate_support(False))
+        hidden = {
+            name: site
             for name, site in latent.items()
-            if name not in drawn and site["fn"].has_enumerate_support
+            if name not in drawn and site["fn"].has_enumerate_support and _from_zero(site["fn"])
         }
-        self.hidden = {name: jax.typeof(sites[name]["value"]) for name in self.enumerated}
-        free = {name: site for name, site in latent.items() if name not in self.enumerated}
+        free = {name: site for name, site in latent.items() if name not in hidden}
+        point = {name: site["value"] for name, site in free.items()}
+        self.enumeration = Enumeration(hidden, self._given(point), self.terms)
         self.types = {name: jax.typeof(site["value"]) for name, site in free.items()}
         self.constraints = {n: priors.constraint(site["fn"].support) for n, site in free.items()}
         self.improper = [
@@ -64,11 +63,14 @@ class Sites:
 
     def trace(self, point: Points) -> tuple[Points, dict[str, Any]]:
         """Each site's log density, and the sites, with enumerated ones at any value."""
-        zeros = {name: jnp.zeros(x.shape, x.dtype) for name, x in self.hidden.items()}
-        return compute_log_probs(self.fn, (), {}, zeros | point, sum_log_prob=False)
+        values = self.enumeration.filled({}) | point
+        return compute_log_probs(self.fn, (), {}, values, sum_log_prob=False)
+
+    def _given(self, point: Points) -> LogProbs:
+        return lambda states: compute_log_probs(self.fn, (), {}, states | point, False)[0]
 
     def pointwise(self, point: Points) -> Points:
-        log_probs = self.trace(point)[0]
+        log_probs = self.trace(point)[0] | self.enumeration.summed_out(self._given(point))
         return {name: log_probs[name] for name in self.terms}
 
     def from_declared(self, point: Points) -> tuple[Any, Any]:
@@ -84,7 +86,9 @@ class Sites:
             name: z[end - math.prod(shape) : end].reshape(shape)
             for (name, shape), end in zip(self.z_shapes.items(), ends, strict=True)
         }
-        point = constrain_fn(self.fn, (), {}, parts)
+        point = constrain_fn(
+            handlers.substitute(self.fn, self.enumeration.filled({})), (), {}, parts
+        )
         log_probs, sites = self.trace(point)
         jacobian = sum(
             biject_to(sites[name]["fn"].support).log_abs_det_jacobian(x, point[name]).sum()
@@ -103,9 +107,15 @@ class Sites:
             "deterministics": {
                 name: jnp.asarray(site["value"])
                 for name, site in sites.items()
-                if site["type"] == "deterministic" and not self.enumerated
+                if site["type"] == "deterministic" and not self.enumeration.types
             },
+            "checks": {"separable": self.enumeration.separable(self._given(point))},
         }
+
+
+def _from_zero(fn: Any) -> bool:
+    """Whether the enumerated values are 0, 1, 2 and so on."""
+    return not priors.is_a(fn, distributions.DiscreteUniform)
 
 
 def _refuse_unscorable(sites: dict[str, Any], unset: list[str]) -> None:

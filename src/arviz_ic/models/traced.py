@@ -1,5 +1,6 @@
 """What PyMC and NumPyro have in common: their libraries compile any function of the model."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -49,7 +50,7 @@ class TracedModel(Derivatives, Refit):
 
     def log_density(self, z: Array, weights: Weights) -> Array:
         points, prior = self._from_unconstrained(z)
-        size = batch_size(sum(map(np.prod, self.cells.values())))
+        size = batch_size(sum(map(math.prod, self.cells.values())))
         terms = np.concatenate([self._total(part, weights) for part in batches(points, size)])
         with np.errstate(invalid="ignore"):
             density = prior + terms
