@@ -7,6 +7,9 @@ from arviz_ic.comparison.compare import compare
 from arviz_ic.criteria.bpic import bpic
 from arviz_ic.criteria.dic import dic
 from arviz_ic.criteria.free_energy import free_energy
+from arviz_ic.criteria.holdout import holdout
+from arviz_ic.criteria.kfold import kfold
+from arviz_ic.criteria.lfo import lfo
 from arviz_ic.criteria.loo import loo
 from arviz_ic.criteria.waic import waic
 from arviz_ic.criteria.wbic import wbic
@@ -32,6 +35,9 @@ __all__ = [
     "compare",
     "dic",
     "free_energy",
+    "holdout",
+    "kfold",
+    "lfo",
     "load",
     "loo",
     "plot_difference",

@@ -13,9 +13,11 @@ from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.plug_in import Point, plug_in
+from arviz_ic.methods.repair import RepairOptions, repaired
+from arviz_ic.methods.sampler import Seed
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
-from arviz_ic.results.crosscheck import cross_check, loo_doubts, loo_values
+from arviz_ic.results.crosscheck import cross_check
 from arviz_ic.results.diagnostics import mcse
 from arviz_ic.results.estimate import Estimate, Findings, from_elpd
 
@@ -50,13 +52,17 @@ def dic(
     point: Point = "mean",
     loo: bool = True,
     reff: float = 1.0,
+    repair: bool = False,
+    max_refits: int | None = 20,
+    random_seed: Seed = None,
+    sample_kwargs: Mapping[str, Any] | None = None,
     **choice: Unpack[Choice],
 ) -> xr.Dataset:
     """DIC, with its Monte Carlo diagnostics and a PSIS-LOO cross-check.
 
     Parameters
     ----------
-    data, loo, reff
+    data, loo, reff, repair, max_refits, random_seed, sample_kwargs
         As for :func:`waic`.
     model : pymc.Model, bambi.Model, NumPyroModel, StanModel or function, optional
         A function takes one parameter point as a Dataset and returns the pointwise log-likelihood.
@@ -65,6 +71,16 @@ def dic(
         default without one; or Celeux's DIC3.
     point : {"mean", "median", "mode"} or Dataset
         Where the plug-in penalty evaluates the deviance.
+
+    Returns
+    -------
+    xarray.Dataset
+        As for :func:`waic`, with ``dic``, ``deviance_mean`` and the penalty ``p``.
+
+    References
+    ----------
+    Spiegelhalter, Best, Carlin and van der Linde (2002). *Journal of the Royal Statistical
+    Society B* 64, 583-639.
 
     Examples
     --------
@@ -76,6 +92,7 @@ def dic(
     """
     if penalty not in (None, "plugin", "variance", "predictive"):
         raise ValueError(f"penalty must be 'plugin', 'variance' or 'predictive', not {penalty!r}.")
+    options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
     with observations_of(data, model, choice) as observations:
         penalty = penalty or ("plugin" if observations.has_model else "variance")
         if penalty == "plugin" and not observations.has_model:
@@ -91,9 +108,8 @@ def dic(
             estimate = _plugin(scan, point)
         else:
             estimate = _variance(scan) if penalty == "variance" else _predictive(scan)
-        return build(
-            DIC, scan, estimate, loo_values(scan), _judge(scan, estimate), loo_doubts(scan)
-        )
+        scan, of_loo = repaired(scan, options)
+        return build(DIC, scan, estimate, _judge(scan, estimate), of_loo)
 
 
 def _plugin(scan: Scan, point: Point) -> Estimate:

@@ -14,7 +14,7 @@ from arviz_ic.errors import listing
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import scan_of
-from arviz_ic.methods.ladder import Rung, descend, refine, stone_errors
+from arviz_ic.methods.old_ladder import Rung, descend, refine, stone_errors
 from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import Seed, parameter_count
 from arviz_ic.models.capabilities import Refit, capable

@@ -1,5 +1,6 @@
 """Leave-one-out cross-validation by Pareto smoothed importance sampling (Vehtari et al. 2017)."""
 
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import xarray as xr
@@ -7,9 +8,10 @@ import xarray as xr
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import scan_of
+from arviz_ic.methods.repair import RepairOptions, repaired
+from arviz_ic.methods.sampler import Seed
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
-from arviz_ic.results.crosscheck import loo_doubts, loo_values
 from arviz_ic.results.estimate import from_elpd
 
 LOO = Criterion(
@@ -18,8 +20,41 @@ LOO = Criterion(
 
 
 @LOO
-def loo(data: Any, model: Any = None, *, reff: float = 1.0, **choice: Unpack[Choice]) -> xr.Dataset:
-    """PSIS-LOO alone. The arguments are those of :func:`waic`.
+def loo(
+    data: Any,
+    model: Any = None,
+    *,
+    reff: float = 1.0,
+    repair: bool = True,
+    max_refits: int | None = 20,
+    random_seed: Seed = None,
+    sample_kwargs: Mapping[str, Any] | None = None,
+    **choice: Unpack[Choice],
+) -> xr.Dataset:
+    """PSIS-LOO. Given the model, the observations for which PSIS fails are repaired.
+
+    Parameters
+    ----------
+    data, model, reff
+        As for :func:`waic`.
+    repair : bool
+        False gives plain PSIS-LOO.
+    max_refits : int or None
+        If more observations than this need a refit, none is made and the result stays doubtful.
+    random_seed : int or numpy.random.Generator, optional
+        Without one, the same fit still gives the same result.
+    sample_kwargs : dict, optional
+        As for :func:`sample_tempered`, with 100 warm-up iterations and 250 draws a chain.
+
+    Returns
+    -------
+    xarray.Dataset
+        As for :func:`waic`, with ``looic`` = -2 ``elpd``. ``pareto_k`` is that of plain PSIS, and
+        ``estimated_by`` says how each observation was estimated.
+
+    References
+    ----------
+    Vehtari, Gelman and Gabry (2017). *Statistics and Computing* 27, 1413-1432.
 
     Examples
     --------
@@ -27,9 +62,10 @@ def loo(data: Any, model: Any = None, *, reff: float = 1.0, **choice: Unpack[Cho
     >>> round(float(result.elpd)), result.pareto_k.dims
     (-31, ('school',))
     """
+    options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
     with observations_of(data, model, choice) as observations:
         observations.require_pointwise("PSIS-LOO")
-        scan = scan_of(observations, loo=True, reff=reff)
+        scan, findings = repaired(scan_of(observations, loo=True, reff=reff), options)
         psis = scan.psis
         assert psis is not None
         estimate = from_elpd(
@@ -39,5 +75,6 @@ def loo(data: Any, model: Any = None, *, reff: float = 1.0, **choice: Unpack[Cho
             p_i=scan.densities.lppd - psis.elpd,
             influence=-observations.samples.size * psis.weight,
             by_chain=psis.chain_elpd,
+            error=None if scan.repairs is None else scan.repairs.error,
         )
-        return build(LOO, scan, estimate, loo_values(scan), loo_doubts(scan))
+        return build(LOO, scan, estimate, findings)

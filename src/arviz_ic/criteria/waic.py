@@ -1,5 +1,6 @@
 """The widely applicable information criterion (Watanabe 2010)."""
 
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import xarray as xr
@@ -8,9 +9,11 @@ from arviz_ic.kernels import Array
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
+from arviz_ic.methods.repair import RepairOptions, repaired
+from arviz_ic.methods.sampler import Seed
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
-from arviz_ic.results.crosscheck import cross_check, loo_doubts, loo_values
+from arviz_ic.results.crosscheck import cross_check
 from arviz_ic.results.estimate import Findings, from_elpd
 
 SMALLEST_TOLERANCE = 1.0  # for |waic - looic|; the benchmarks test it against exact LOO
@@ -23,7 +26,16 @@ WAIC = Criterion(
 
 @WAIC
 def waic(
-    data: Any, model: Any = None, *, loo: bool = True, reff: float = 1.0, **choice: Unpack[Choice]
+    data: Any,
+    model: Any = None,
+    *,
+    loo: bool = True,
+    reff: float = 1.0,
+    repair: bool = False,
+    max_refits: int | None = 20,
+    random_seed: Seed = None,
+    sample_kwargs: Mapping[str, Any] | None = None,
+    **choice: Unpack[Choice],
 ) -> xr.Dataset:
     """WAIC, with its Monte Carlo diagnostics and a PSIS-LOO cross-check.
 
@@ -36,6 +48,17 @@ def waic(
         False skips the cross-check. Any ``p_i`` above 0.4 then raises the warning.
     reff : float
         Relative efficiency of the draws, which sets the length of the Pareto tail.
+    repair, max_refits, random_seed, sample_kwargs
+        As for :func:`loo`. With ``repair=True``, WAIC is judged against the repaired LOO.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``waic`` = -2 ``elpd``, their errors, the penalty ``p``, pointwise values and diagnostics.
+
+    References
+    ----------
+    Watanabe (2010). *Journal of Machine Learning Research* 11, 3571-3594.
 
     Examples
     --------
@@ -43,6 +66,7 @@ def waic(
     >>> round(float(result.waic)), result.attrs["cross_check"]
     (61, 'agrees')
     """
+    options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
     with observations_of(data, model, choice) as observations:
         observations.require_pointwise("WAIC")
         scan = scan_of(observations, loo=loo, reff=reff, squares=True, density=True)
@@ -57,7 +81,8 @@ def waic(
             influence=densities.relative - moments.squares,
             by_chain=densities.chain_lppd - moments.chain_variance,
         )
-        return build(WAIC, scan, estimate, loo_values(scan), _judge(scan, elpd_i), loo_doubts(scan))
+        scan, of_loo = repaired(scan, options)
+        return build(WAIC, scan, estimate, _judge(scan, elpd_i), of_loo)
 
 
 def _judge(scan: Scan, elpd_i: Array) -> Findings:
@@ -67,6 +92,6 @@ def _judge(scan: Scan, elpd_i: Array) -> Findings:
         large = [f"p_i is above {LARGE_PENALTY} for {scan.units.worst(p_i, p_i > LARGE_PENALTY)}."]
     if scan.psis is None:
         return Findings(reasons=[f"{x} Check WAIC against PSIS-LOO with loo=True." for x in large])
-    advice = "Do not report WAIC: use azic.loo(fit), or refit if PSIS-LOO is unsure too."
+    advice = "Do not report WAIC: use azic.loo(fit), or azic.loo(fit, model) if k is high."
     tolerance = SMALLEST_TOLERANCE + p_i.sum() / 200  # smoothing alone moves looic by about p / 200
     return cross_check(WAIC, scan, elpd_i, tolerance, advice) | Findings(notes=large)

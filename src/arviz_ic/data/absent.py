@@ -11,13 +11,14 @@ from arviz_ic.engine.census import Census
 from arviz_ic.kernels import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     """What is known about one variable's cells, besides their log-likelihood."""
 
     variable: Draws
     outcomes: Outcomes | None
-    is_data: Array | None  # if the model can tell
+    held_as_data: bool  # by the model, which so imputes none of it
+    sure: Array | None  # which cells are no mask, if the model can tell
     missing: str | None  # the user's choice
 
     @property
@@ -30,8 +31,7 @@ class Evidence:
     @property
     def dropped(self) -> Array:
         """The cells to leave out whatever their log-likelihood is."""
-        masked = np.False_ if self.is_data is None else ~self.is_data
-        return masked | (self.unobserved & (self.missing == "drop"))
+        return self.unobserved & (self.missing == "drop")
 
     def absent(self, census: Census) -> tuple[Array, list[str]]:
         """The cells to leave out after a scan, and sentences on all that is left out."""
@@ -41,11 +41,14 @@ class Evidence:
         refuse_non_finite(self.variable, census)
         self._refuse_unscored(blank & ~self.unobserved)
 
-        sure = self.missing == "keep" or (self.is_data is not None and self.missing is None)
-        masked = zero & (self.unobserved | (not sure))
+        sure = (
+            self.sure
+            if self.missing is None and self.sure is not None
+            else np.bool_(self.missing == "keep")
+        )
+        masked = zero & (self.unobserved | ~sure)
         kinds = {
-            "have no observed value, or are masked by the model": dropped
-            | (masked & self.unobserved),
+            "have no observed value": dropped | (masked & self.unobserved),
             "are NaN in every draw, like padding": blank,
             "are exactly 0 in every draw, like a mask. If they are outcomes that the model is sure "
             "of, pass missing='keep'": masked & ~self.unobserved,
@@ -75,7 +78,7 @@ class Evidence:
 
     def _refuse_unobserved(self, real: Array) -> None:
         count = np.count_nonzero(real & self.unobserved)
-        if count and self.missing is None and self.is_data is None:
+        if count and self.missing is None and not self.held_as_data:
             raise ValueError(
                 f"{count} cells of {self.variable.name!r} have a log-likelihood but no observed "
                 "value. If they are imputed values or padding, pass missing='drop'. If they are "

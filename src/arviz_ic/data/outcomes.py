@@ -27,13 +27,17 @@ class Outcomes:
 
 
 def outcomes(variable: Draws, data: xr.Dataset, alone: bool) -> Outcomes | None:
+    """As `paired`, but a log-likelihood must fit the observed variable of its own name."""
+    found = paired(variable, data, alone)
+    if found is None and variable.name in data.data_vars and data[variable.name].size:
+        _refuse_misfit(Layout.of(data[variable.name]), variable)
+    return found
+
+
+def paired(variable: Draws, data: xr.Dataset, alone: bool) -> Outcomes | None:
     """The observed variable of the same name or, as with Stan's log_lik, the only one that fits."""
     if variable.name in data.data_vars:
-        array = data[variable.name]
-        found = _per_cell(array, variable)
-        if found is None and array.size:
-            _refuse_misfit(Layout.of(array), variable)
-        return found
+        return _per_cell(data[variable.name], variable)
     if not alone or not variable.cells.sizes:
         return None
     fitting = [found for array in data.values() if (found := _per_cell(array, variable))]

@@ -66,7 +66,7 @@ class Units:
     def worst(self, badness: Array, among: Array) -> str:
         """Name the few worst of the present observations for which `among` holds."""
         (chosen,) = np.nonzero(among)
-        named = chosen[np.argsort(-badness[chosen], kind="stable")[:3]]
+        named = chosen[np.argsort(-1.0 * badness[chosen], kind="stable")[:3]]
         names = listing(self.layout.names(np.flatnonzero(self.present)[named]))
         return names + (f" and {chosen.size - named.size} more" if chosen.size > named.size else "")
 
@@ -97,11 +97,8 @@ def _arrange(
     if group_by is None:
         return layout, indexes
 
-    if isinstance(group_by, str):
-        coords = [_coordinate(group_by, part, fit) for part in layouts]
-        labels = np.concatenate([_labels(*pair) for pair in zip(coords, layouts, strict=True)])
-    else:
-        labels = _labels(group_by, layout)
+    parts = layouts if isinstance(group_by, str) else [layout]
+    labels = np.concatenate([labels_of(group_by, part, fit) for part in parts])
     codes, groups = pd.factorize(labels, sort=True)
     if (codes < 0).any():
         raise ValueError(
@@ -165,8 +162,10 @@ def _coordinate(name: str, layout: Layout, fit: Fit) -> xr.DataArray:
     )
 
 
-def _labels(given: Any, layout: Layout) -> Array:
-    """One group label per observation, flat."""
+def labels_of(given: Any, layout: Layout, fit: Fit) -> Array:
+    """One label per observation, flat, from a coordinate's name or from the labels themselves."""
+    if isinstance(given, str):
+        given = _coordinate(given, layout, fit)
     if isinstance(given, pd.Series) and len(layout.sizes) == 1:
         (dim,) = layout.sizes
         index = layout.index(dim)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arviz_ic.data import variables
 from arviz_ic.data.draws import Draws
 from arviz_ic.data.fit import Fit
 from arviz_ic.data.layout import Layout, match
@@ -20,11 +21,11 @@ OTHER_MODEL = (
 )
 
 
-def reproduce(bound: BoundModel, variables: list[Draws]) -> list[Link]:
+def reproduce(bound: BoundModel, chosen: list[Draws]) -> list[Link]:
     """Find each stored variable among the model's terms."""
     terms = bound.at_checks
     links = []
-    for variable in variables:
+    for variable in chosen:
         stored = _at_checks(bound, variable)
         fault = f"has no term of its shape, {variable.cells.shape}"
         for name in [variable.name] if variable.name in terms else terms:
@@ -83,6 +84,21 @@ def check_outcomes(observed: xr.Dataset, fit: Fit) -> None:
                 f"The model's {name!r} differs from the fit's. {OTHER_MODEL}. For rows that the "
                 "fit never saw, use azic.holdout."
             )
+
+
+def holds_fitted_rows(bound: BoundModel, fit: Fit) -> bool:
+    """Whether the model's outcomes and predictors are the fit's, or its terms the stored ones."""
+    ours, stored = (
+        bound.model.data(),
+        {**fit.constant_data.data_vars, **fit.observed_data.data_vars},
+    )
+    if ours.keys() & fit.observed_data.data_vars.keys():
+        return all(_same(x, stored[name].values) for name, x in ours.items() if name in stored)
+    terms, _ = variables.stored(fit, bound.model, [])
+    try:
+        return bool(reproduce(bound, [Draws.of(array) for array in terms.values()]))
+    except ValueError:
+        return False
 
 
 def _same(ours: Array, stored: Array, slack: float = 0.0) -> bool:

@@ -117,7 +117,7 @@ def observations_of(
     check(choice)
     with ExitStack() as cleanup:
         fit, wanted = open_fit(data, cleanup), as_names(choice.get("var_name"))
-        beta = _temperature(fit, tempered)
+        beta = temperature(fit, tempered)
         model = fit.model if model is None else model
         adapter = None if model is None else adapt(model, fit.posterior, wanted)
         likelihood = find(fit, adapter, wanted, choice.get("combine"))
@@ -131,14 +131,18 @@ def arrange(
     fit: Fit, likelihood: Likelihood, choice: Choice, beta: float | None, cleanup: ExitStack
 ) -> Observations:
     """Sort a likelihood's cells into observations."""
-    chosen, observed = likelihood.variables, fit.observed_data
-    if likelihood.bound is not None and not observed.data_vars:
-        observed = likelihood.bound.model.observed()
+    chosen, bound = likelihood.variables, likelihood.bound
+    held = fit.observed_data if bound is None else bound.model.observed()
+    observed = fit.observed_data if fit.observed_data.data_vars else held
     evidence = [
         Evidence(
-            variable, outcomes(variable, observed, len(chosen) == 1), mask, choice.get("missing")
+            variable=variable,
+            outcomes=outcomes(variable, observed, len(chosen) == 1),
+            held_as_data=bound is not None and variable.name in held.data_vars,
+            sure=sure,
+            missing=choice.get("missing"),
         )
-        for variable, mask in zip(chosen, likelihood.masks(), strict=True)
+        for variable, sure in zip(chosen, likelihood.sure_outcomes(), strict=True)
     ]
     sum_dims = as_names(choice.get("sum_dims"))
     units = Units.of(chosen, fit, choice.get("combine"), sum_dims, choice.get("group_by"))
@@ -158,7 +162,7 @@ def arrange(
     )
 
 
-def _temperature(fit: Fit, tempered: bool) -> float | None:
+def temperature(fit: Fit, tempered: bool) -> float | None:
     places: list[Any] = [fit.posterior, fit.log_likelihood, *fit.log_likelihood.variables.values()]
     beta = next((float(p.attrs[TEMPERATURE]) for p in places if TEMPERATURE in p.attrs), None)
     if beta not in (None, 1) and not tempered:

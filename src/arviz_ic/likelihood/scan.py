@@ -1,11 +1,14 @@
 """One pass over the observations, and what it finds."""
 
 import math
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 from numbers import Real
+from operator import add
 
 import numpy as np
+from scipy import sparse
 
 from arviz_ic.data.plausibility import never_negative
 from arviz_ic.data.units import Units
@@ -16,6 +19,18 @@ from arviz_ic.kernels.one_pass import Sums, one_pass
 from arviz_ic.kernels.psis import Psis
 from arviz_ic.likelihood.observations import Observations
 from arviz_ic.models.capabilities import Points
+from arviz_ic.models.points import count
+
+HELD = 4_000_000  # log-likelihood values that `columns` keeps at once
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repairs:
+    """Where a scan's LOO is no longer that of PSIS."""
+
+    done: Array  # for each present observation
+    psis_elpd: float  # the total before
+    error: float  # the Monte Carlo error of the total after
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +42,8 @@ class Scan:
     sums: Sums
     left_out: list[str]  # sentences on the data that were not scored
     notes: list[str]
+    reff: float
+    repairs: Repairs | None = None
 
     @property
     def n(self) -> int:
@@ -51,16 +68,42 @@ class Scan:
         assert record is not None
         return of_observations(record, self.units.present)
 
-    def select(self, terms: Points) -> Array:
+    def only(self, kept: Array, why: str) -> "Scan":
+        """The scan of some of the present observations."""
+        gone = np.append(~self.units.spread(kept, False).ravel(), True)
+        return replace(
+            self,
+            units=self.units.without([gone[index] for index in self.units.indexes]),
+            sums=of_observations(self.sums, kept),
+            left_out=[*self.left_out, why],
+        )
+
+    def select(self, terms: Points, which: Array | slice = slice(None)) -> Array:
         """Sum a model's (point, *cells) terms into (point, present observation) values."""
-        links, size = self.observations.likelihood.links, self.units.layout.size
-        points = len(terms[links[0].term])
-        sums = np.zeros((points, size))
+        parts = (
+            summing[which] @ terms[name].reshape(len(terms[name]), -1).T
+            for name, summing in self._summing
+        )
+        return np.asarray(reduce(add, parts)).T
+
+    def columns(self, points: Points, which: Array) -> Iterator[Array]:
+        """The model's log-likelihood at all the points, for one observation after another."""
+        width = max(HELD // count(points), 1)
+        for start in range(0, len(which), width):
+            some, batches = which[start : start + width], self.observations.bound.pointwise(points)
+            yield from np.hstack([self.select(terms, some).T for terms in batches])
+
+    @cached_property
+    def _summing(self) -> list[tuple[str, sparse.csr_array]]:
+        """For each term, a 1 for each (present observation, cell) that belong together."""
+        terms, number = self.observations.bound.at_checks, np.cumsum(self.units.present) - 1
+        matrices = []
+        links = self.observations.likelihood.links
         for (name, cells), index in zip(links, self.units.indexes, strict=True):
-            kept = index >= 0
-            for total, values in zip(sums, terms[name].reshape(points, -1), strict=True):
-                total += np.bincount(index[kept], values[cells[kept]], size)
-        return sums[:, self.units.present]
+            places = number[index[index >= 0]], cells[index >= 0]
+            shape = self.n, terms[name][0].size
+            matrices.append((name, sparse.csr_array((np.ones(len(places[0])), places), shape)))
+        return matrices
 
 
 def scan_of(
@@ -97,6 +140,7 @@ def scan_of(
         units=units,
         sums=of_observations(sums, units.present),
         left_out=left_out,
+        reff=reff,
         notes=[*observations.likelihood.notes, *notes],
     )
     _refuse_wrong_scale(scan)

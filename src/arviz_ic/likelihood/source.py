@@ -13,7 +13,8 @@ from arviz_ic.kernels import Array
 from arviz_ic.likelihood import checks
 from arviz_ic.likelihood.bound import BoundModel, Link
 from arviz_ic.likelihood.computed import computed
-from arviz_ic.models.capabilities import Model
+from arviz_ic.models.capabilities import Density, Model
+from arviz_ic.models.points import take
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,15 +29,23 @@ class Likelihood:
     def names(self) -> list[str]:
         return [variable.name for variable in self.variables]
 
-    def masks(self) -> list[Array | None]:
-        """For each variable, which cells are data, if the model can tell."""
-        if self.bound is None:
+    def sure_outcomes(self) -> list[Array | None]:
+        """Which cells that are 0 at the draws are data, if the model can tell.
+
+        A masked cell is 0 at any point. A sure outcome is not, once the parameters are moderate.
+        """
+        bound = self.bound
+        if bound is None or not isinstance(bound.model, Density):
             return [None] * len(self.variables)
-        known, terms = self.bound.model.masks(), self.bound.at_checks
+        terms = bound.at_checks
+        if any((terms[term] == 0).any() for term, _ in self.links):
+            draw = take(bound.draws, [0])
+            origin = bound.model.constrain(0 * bound.model.unconstrain(draw))
+            terms = bound.model.pointwise(draw | origin)
         return [
-            np.broadcast_to(known[term], terms[term].shape[1:]).ravel()[cells]
-            if term in known
-            else None
+            None
+            if term in bound.model.factors
+            else np.nan_to_num(terms[term][0]).ravel()[cells] != 0
             for term, cells in self.links
         ]
 
@@ -108,14 +117,25 @@ def _from_model(
     note = "The log-likelihood was computed from the model."
     if not confirmed:
         note += " The fit holds nothing but its data to check the model against."
-    terms = computed(bound, fit.observed_data)
+    return computed_by(bound, fit.observed_data, factors, wanted, combine, [note])
+
+
+def computed_by(
+    bound: BoundModel,
+    observed: xr.Dataset,
+    factors: list[str],
+    wanted: list[str],
+    combine: str | None,
+    notes: list[str],
+) -> Likelihood:
+    terms = computed(bound, observed)
     scalar = {name: not term.cells.sizes for name, term in terms.items()}
     names = variables.choose(scalar, factors, terms, wanted, combine)
     _check_sizes([terms[name] for name in names])
     return Likelihood(
         variables=[terms[name] for name in names],
         unassigned={name: terms[name].cells.size == 1 for name in factors if name not in names},
-        notes=[note],
+        notes=notes,
         bound=bound,
         links=[Link(name, np.arange(terms[name].cells.size)) for name in names],
     )

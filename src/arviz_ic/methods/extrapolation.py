@@ -8,17 +8,12 @@ from arviz_ic.data.statistics import log_density
 from arviz_ic.kernels import Array
 from arviz_ic.kernels.pareto import smooth_weights
 from arviz_ic.likelihood.scan import Scan
+from arviz_ic.methods.importance import LARGEST_K, overlap
 from arviz_ic.methods.posterior_shape import DRAWS_PER_COEFFICIENT, Columns
 from arviz_ic.results.diagnostics import ESS_PER_CHAIN, ess
 
-LARGEST_K = 0.5  # up to 0.7, errors of several nats get through
 SMALLEST_OVERLAP = 0.3  # with less, the target lies mostly where few draws went
 LEVERAGE_SCALE = 10  # set on Poisson regressions with 4 to 30 events
-
-
-def overlap(weights: Array) -> float:
-    """The share of the draws that importance weights leave effective."""
-    return float(weights.mean() ** 2 / np.mean(weights**2))
 
 
 def reweighting(L: Array, step: float) -> tuple[Array, str]:

@@ -44,10 +44,13 @@ class Refits:
         draws: int | None = None,
         tune: int | None = None,
         starts: Points | None = None,
+        target_accept: float | None = None,
     ) -> Run:
         """The chains go on from `near`, or else from the fit, unless `starts` has a point each."""
         guide = self.bound.draws if near is None else near.points
-        return self.sampler.run(self.cell_weights(weights), guide, starts, draws, tune)
+        return self.sampler.run(
+            self.cell_weights(weights), guide, starts, draws, tune, target_accept
+        )
 
     def log_likelihood(self, run: Run, coefficients: float | Array = 1.0) -> Array:
         """The sum of coefficient x log-likelihood at each (chain, draw), with 0 x inf = 0."""

@@ -86,6 +86,7 @@ class Sampler:
         starts: Points | None = None,
         draws: int | None = None,
         tune: int | None = None,
+        target_accept: float | None = None,
     ) -> Run:
         settings = self.settings
         if starts is None and guide is not None:
@@ -102,7 +103,7 @@ class Sampler:
                 guide=guide,
                 tune=int(tune),
                 draws=int(draws),
-                target_accept=settings.target_accept,
+                target_accept=target_accept or settings.target_accept,
                 max_treedepth=int(settings.max_treedepth),
                 seed=int(self.rng.integers(2**31)),
                 advance=bar.update,

@@ -5,6 +5,7 @@ import numpy as np
 from arviz_ic.kernels import Array
 from arviz_ic.kernels.pareto import SHORTEST_TAIL, k_limit, tail_length
 from arviz_ic.likelihood.scan import Scan
+from arviz_ic.models.capabilities import Refit
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.estimate import Findings
 
@@ -12,7 +13,6 @@ NO_TAIL_SHARE = 0.05  # with no Pareto fit, one draw may hold this much of the w
 # Pareto k measures the tail's shape and not its size. Weights that stay under this multiple of
 # their mean are as good as equal, whatever their shape.
 HARMLESS_WEIGHT = 1.5
-ADVICE = "Refit without each of them, or use K-fold cross-validation or a more robust model."
 
 
 def psis_fails(scan: Scan) -> Array:
@@ -42,8 +42,8 @@ def loo_beside(scan: Scan) -> Findings:
     return loo_values(scan) | Findings(notes=[*aside, *doubts.notes])
 
 
-def loo_doubts(scan: Scan) -> Findings:
-    """Whether PSIS-LOO can be trusted."""
+def loo_doubts(scan: Scan, advice: str | None = None) -> Findings:
+    """Whether PSIS-LOO can be trusted. By default the advice is to repair it."""
     if (psis := scan.psis) is None:
         return Findings()
     k, samples, worst = psis.k, scan.observations.samples.size, scan.units.worst
@@ -54,18 +54,19 @@ def loo_doubts(scan: Scan) -> Findings:
             "raw weights. Draw more samples."
         )
         return Findings(reasons=[reason])
+    advice = advice or _how_to_repair(scan)
     heavy, lopsided = _heavy(scan, limit), _lopsided(scan)
     if heavy.any():
         reasons.append(
             f"PSIS-LOO is unsure: Pareto k is above {limit:.2f} (up to {k[heavy].max():.2f}) for "
-            f"{heavy.sum()} of {k.size} observations: {worst(k, heavy)}. {ADVICE}"
+            f"{heavy.sum()} of {k.size} observations: {worst(k, heavy)}. {advice}"
         )
     if lopsided.any():
         reasons.append(
             f"PSIS-LOO is unsure: a few draws hold nearly all the weight, so no Pareto k can be "
-            f"fitted, for {worst(psis.share, lopsided)}. {ADVICE}"
+            f"fitted, for {worst(psis.share, lopsided)}. {advice}"
         )
-    if tied := np.sum(np.isnan(k) & ~lopsided):
+    if tied := np.sum(np.isnan(k) & ~lopsided & ~_repaired(scan)):
         notes.append(
             f"Pareto k is NaN for {tied} observations whose largest weights tie or are too few "
             "to fit; their raw weights were used."
@@ -75,7 +76,7 @@ def loo_doubts(scan: Scan) -> Findings:
             f"Pareto k is high for {bounded} observations whose weights pile up at an upper "
             "bound; that is not a heavy tail."
         )
-    if even := np.sum((k > limit) & ~psis.ceiling & ~heavy):
+    if even := np.sum((k > limit) & ~psis.ceiling & ~heavy & ~_repaired(scan)):
         notes.append(
             f"Pareto k is high for {even} observations whose weights all stay under "
             f"{HARMLESS_WEIGHT} times their mean; that is harmless."
@@ -90,15 +91,27 @@ def cross_check(
     psis, name = scan.psis, criterion.title
     assert psis is not None
     gaps = -2 * (elpd_i - psis.elpd)
-    gap, verdict, reasons = gaps.sum(), "agrees", []
+    gap, verdict, reasons, notes = gaps.sum(), "agrees", [], []
+    repairs = None if psis_fails(scan).any() else scan.repairs
+    if repairs is not None:  # now that LOO is known, the verdict can say which one was wrong
+        tolerance += 2 * (2 * repairs.error)
+        moved = 2 * abs(repairs.psis_elpd - psis.elpd.sum())
+        too = " too" if abs(gap) > tolerance else ""
+        of_psis = f"off{too}, by {moved:.1f}" if moved > tolerance else "right"
+        advice = (
+            f"{name} is wrong, and plain PSIS-LOO was {of_psis}. Report the repaired LOO, "
+            f"looic = {-2 * psis.elpd.sum():.1f}, from azic.loo(fit, model)."
+        )
+        if abs(gap) <= tolerance:
+            notes.append(f"The repaired LOO confirms {name}; plain PSIS-LOO was {of_psis}.")
     if abs(gap) > tolerance:
         shares = gaps / gap
         order = np.argsort(-shares)
         needed = int(np.argmax(np.cumsum(shares[order]) >= 0.5)) + 1
         culprits = np.isin(np.arange(gaps.size), order[:needed])
-        verdict = "disagrees"
+        verdict, other = "disagrees", "the repaired LOO" if repairs else "PSIS-LOO"
         reasons.append(
-            f"{name} and PSIS-LOO disagree: {name} is {abs(gap):.1f} "
+            f"{name} and {other} disagree: {name} is {abs(gap):.1f} "
             f"{'above' if gap > 0 else 'below'} looic, beyond the {tolerance:.1f} allowed. At "
             f"least half of that comes from {scan.units.worst(shares, culprits)}. {advice}"
         )
@@ -113,6 +126,7 @@ def cross_check(
         variables={"loo_gap": gap, "loo_tolerance": tolerance},
         attrs={"cross_check": verdict},
         reasons=reasons,
+        notes=notes,
     )
 
 
@@ -130,4 +144,17 @@ def _uneven(scan: Scan) -> Array:
     """Where the weights neither stay near their mean nor pile up at an upper bound."""
     assert scan.psis is not None
     largest = scan.psis.share * scan.observations.samples.size
-    return (largest > HARMLESS_WEIGHT) & ~scan.psis.ceiling
+    return (largest > HARMLESS_WEIGHT) & ~scan.psis.ceiling & ~_repaired(scan)
+
+
+def _repaired(scan: Scan) -> Array:
+    return np.zeros(scan.n, bool) if scan.repairs is None else scan.repairs.done
+
+
+def _how_to_repair(scan: Scan) -> str:
+    bound, choice = scan.observations.likelihood.bound, scan.observations.choice
+    given = [f", {name}=..." for name, x in choice.items() if x is not None and name != "threads"]
+    call = f"azic.loo(fit, model{''.join(given)})"
+    if bound is None or isinstance(bound.model, Refit):
+        return f"Given the model, this repairs them: {call}."
+    return f"A plain function cannot be refitted. With the library's own model, call {call}."

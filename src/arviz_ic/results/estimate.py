@@ -77,10 +77,14 @@ def from_elpd(
             watched=scan.moments.deviation,
             error=None if error is None else 2 * error,
         ),
-        findings=Findings(
-            variables={"elpd": elpd_i.sum(), "se": standard_error(elpd_i), "p": p_i.sum()},
-            pointwise={"elpd_i": elpd_i, "p_i": p_i},
-        ),
+        findings=elpd_findings(elpd_i, p_i),
+    )
+
+
+def elpd_findings(elpd_i: Array, p_i: Array) -> Findings:
+    return Findings(
+        variables={"elpd": elpd_i.sum(), "se": standard_error(elpd_i), "p": p_i.sum()},
+        pointwise={"elpd_i": elpd_i, "p_i": p_i},
     )
 
 

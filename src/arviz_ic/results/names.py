@@ -28,6 +28,8 @@ MEANINGS = {
     "n_data_points": "number of observations",
     "n_absent": "number of cells left out as padding, masked or missing",
     "warning": "whether the estimate is doubtful; the attribute 'reasons' says why",
+    "estimated_by": "how each observation's cross-validated elpd was estimated",
+    "n_refits": "number of runs of the sampler",
     "n_parameters": "number of parameters",
 }
 
