@@ -86,7 +86,7 @@ def linear(backend, case, variant=0):
     X, y, prior_sd, noise = case.X, case.y, float(case.prior_sd), case.noise
     if backend == "stan":
         data = {"N": case.n, "D": case.d, "X": X, "y": y, "prior_sd": prior_sd, "noise": noise}
-        return azic.StanModel(program("linear"), data | {"beta": 1.0, "variant": variant})
+        return azic.StanModel(program("linear"), data | {"variant": variant})
     if backend == "numpyro":
         numpyro = need("numpyro")
         dist = numpyro.distributions

@@ -112,7 +112,7 @@ class TestDeviance:
         with pytest.raises(ValueError, match=r"parameter 'mu'|none of the posterior's"):
             fit.dic(zoo.hierarchical(backend))
 
-    @pytest.mark.parametrize("backend", ["pymc", "numpyro"])
+    @each_backend
     def test_bpic_has_its_closed_form(self, backend):
         case = Gaussian.regression(60, 3, prior_sd=0.5, true_noise=2)
         mean, cov = case.posterior()
@@ -131,10 +131,9 @@ class TestDeviance:
         ]
 
     def test_bpic_agrees_across_libraries(self):
-        a, b = (azic.bpic(*fitted(backend, "hierarchical")) for backend in ("pymc", "numpyro"))
-        assert within_mcse(a, float(b.bpic), slack=3 * float(b.bpic_mcse)) and a.ic.summary()
-        with pytest.raises(TypeError, match="derivatives"):
-            azic.bpic(*fitted("stan", "linear"))
+        a, *others = (azic.bpic(*fitted(backend, "hierarchical")) for backend in zoo.BACKENDS)
+        assert all(within_mcse(a, float(b.bpic), slack=3 * float(b.bpic_mcse)) for b in others)
+        assert a.ic.summary()
 
 
 class TestTempering:
@@ -184,17 +183,6 @@ class TestTempering:
         model, fit = zoo.linear(backend, CASE, variant=4), CASE.fit(lp=False)
         with pytest.raises(ValueError, match="improper"):
             azic.free_energy(fit, model, random_seed=0)
-
-    @pytest.mark.parametrize(
-        ("variant", "message"), [(1, "nothing else"), (2, "nothing else"), (3, "must not depend")]
-    )
-    def test_stan_temperature_is_checked(self, variant, message):
-        with pytest.raises(ValueError, match=message):
-            CASE.fit().wbic(zoo.linear("stan", CASE, variant))
-
-    def test_stan_without_a_temperature(self):
-        with pytest.raises(ValueError, match="no real data variable 'beta'"):
-            azic.wbic(*fitted("stan", "hierarchical"))
 
     def test_model_probabilities(self, tmp_path):
         cases = {sd: Gaussian(CASE.X, CASE.y, sd) for sd in (1.0, 2.0)}

@@ -1,4 +1,4 @@
-// Gaussian regression with known noise. `variant` makes the mistakes that users make.
+// Gaussian regression with known noise.
 data {
   int N;
   int D;
@@ -6,20 +6,19 @@ data {
   vector[N] y;
   real prior_sd;
   real noise;
-  real beta;
-  int variant; // 1: the prior is tempered too; 2: beta is unused; 3: log_lik is scaled; 4: b[1] is flat
+  int variant; // 4 leaves b[1] flat
 }
 parameters {
   vector[D] b;
   vector[0] unused; // as an optional term would be
 }
-transformed parameters {
-  vector[N] log_lik = -0.5 * square((y - X * b) / noise) - log(noise * sqrt(2 * pi()));
-  if (variant == 3) {
-    log_lik *= beta;
-  }
-}
 model {
-  target += (variant == 1 ? beta : 1) * normal_lpdf(b[(variant == 4 ? 2 : 1) : ] | 0, prior_sd);
-  target += (variant == 2 || variant == 3 ? 1 : beta) * sum(log_lik);
+  b[(variant == 4 ? 2 : 1) : ] ~ normal(0, prior_sd);
+  y ~ normal(X * b, noise);
+}
+generated quantities {
+  vector[N] log_lik;
+  for (n in 1 : N) {
+    log_lik[n] = normal_lpdf(y[n] | X[n] * b, noise);
+  }
 }

@@ -132,7 +132,7 @@ def check_prior(bound: BoundModel, fit: Fit) -> bool:
         return False
     rows = bound.checks[usable]
     stored = stored.ravel()[rows].astype(float)
-    ours = model.log_density(model.unconstrain(take(bound.draws, rows)), {})
+    ours = model.sampler_density(take(bound.draws, rows))
     with np.errstate(invalid="ignore"):
         gap = min(np.ptp(ours - stored), np.ptp(ours + stored))
     if not gap <= 0.01 + 2e-5 * np.abs(stored).max():

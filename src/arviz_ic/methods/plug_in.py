@@ -139,12 +139,12 @@ def _in_support(scan: Scan, point: Points) -> Array | None:
     if not all(holds(bound.constraints[name], x) for name, x in point.items()):
         return None
     try:
+        if isinstance(bound.model, Density) and not bound.model.allows(point)[0]:
+            return None
         (pointwise,) = scan.select(bound.model.pointwise(point))
-        prior = bound.model.log_prior(point)[0] if isinstance(bound.model, Density) else 0.0
     except ValueError:
         return None
-    possible = np.isfinite(pointwise).all() and prior > -np.inf
-    return pointwise if possible else None
+    return pointwise if np.isfinite(pointwise).all() else None
 
 
 def _outside(scan: Scan, point: Points, name: str) -> ValueError:

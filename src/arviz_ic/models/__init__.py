@@ -49,9 +49,9 @@ def adapt(model: Any, posterior: xr.Dataset, wanted: list[str]) -> Model:
         return NumPyroAdapter(model.fn, model.args, model.kwargs, list(map(str, posterior)))
     if isinstance(model, StanModel):
         require("cmdstanpy", "stan")
-        from arviz_ic.models.stan import StanAdapter
+        from arviz_ic.models.stan.adapter import StanAdapter
 
-        return StanAdapter(model.cmdstan_model, model.data, model.temperature, wanted)
+        return StanAdapter(model.cmdstan_model, model.data, model.temperature, posterior, wanted)
     if "bambi" in libraries:
         from arviz_ic.models.bambi import BambiAdapter
 

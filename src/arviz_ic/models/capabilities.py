@@ -4,6 +4,7 @@ Every method takes a batch of points. `z` is (point, dimension), on the unconstr
 which the library samples its continuous parameters.
 """
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -112,6 +113,14 @@ class Density(Model):
         It is -inf where the model is undefined. Unless `normalised`, it is off by a constant,
         which is the same for all weights.
         """
+
+    def allows(self, points: Points) -> Array:
+        """Whether each point is in the support. Stan can tell with no compile, as it can below."""
+        return self.log_prior(points) > -math.inf
+
+    def sampler_density(self, points: Points) -> Array:
+        """What the library's sampler records as the log density, up to a constant in each call."""
+        return self.log_density(self.unconstrain(points), {})
 
 
 class Derivatives(Density):

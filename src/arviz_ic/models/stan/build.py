@@ -1,0 +1,81 @@
+"""Calls stanc, and compiles derived programs into a cache of their own."""
+
+import hashlib
+import os
+import re
+import subprocess
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cmdstanpy
+import platformdirs
+from filelock import FileLock
+
+CANONICAL = (
+    "--auto-format",
+    "--canonicalize=deprecations,includes,parentheses,braces,strip-comments",
+    "--max-line-length=1000000",
+    "--allow-undefined",
+)
+
+
+def stanc(*arguments: str, source: str = "") -> str:
+    command = [str(Path(cmdstanpy.cmdstan_path(), "bin", "stanc")), *arguments]
+    done = subprocess.run(
+        command, input=source, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if done.returncode:
+        raise ValueError(f"stanc says:\n{done.stderr.strip()}")
+    return done.stdout
+
+
+def canonical(path: Path, included: list[str]) -> str:
+    """A program in one standard layout, with the files that it includes in place."""
+    # CmdStanPy tells which files were included, but not on which paths it found them.
+    folders = [path.parent, *(folder for file in included for folder in Path(file).parents)]
+    paths = ",".join(map(str, dict.fromkeys(folders)))
+    return stanc(*CANONICAL, *([f"--include-paths={paths}"] if included else []), str(path))
+
+
+def source_of(model: Any) -> str:
+    """The canonical source of a CmdStanModel."""
+    path = Path(model.stan_file)
+    includes = b"#include" in path.read_bytes()
+    return canonical(path, model.src_info()["included_files"] if includes else [])
+
+
+def suffixes(functions: str) -> dict[str, str]:
+    """Whether each distribution, Stan's or the program's own, has a "pdf" or a "pmf"."""
+    return _built_in() | dict(re.findall(r"^ *real (\w+)_l(p[dm]f)\(", functions, re.M))
+
+
+@cache
+def _built_in() -> dict[str, str]:
+    return dict(re.findall(r"^(\w+): l(p[dm]f)", stanc("--dump-stan-math-distributions"), re.M))
+
+
+def compiled(source: str) -> Path:
+    """The executable of a derived program. Processes that need the same one wait for each other."""
+    root = os.environ.get("ARVIZ_IC_CACHE") or platformdirs.user_cache_dir("arviz-ic")
+    # An executable is linked against the CmdStan that built it.
+    identity = f"{cmdstanpy.cmdstan_path()}{cmdstanpy.cmdstan_version()}{source}"
+    folder = Path(root, "stan", hashlib.sha256(identity.encode()).hexdigest()[:24]).resolve()
+    program, finished = folder / "weighted.stan", folder / "finished"
+    executable = folder / ("weighted.exe" if os.name == "nt" else "weighted")
+    if finished.exists() and executable.exists():
+        return executable
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"Cannot create {folder}, where compiled Stan programs are kept. Set the environment "
+            "variable ARVIZ_IC_CACHE to a folder that you can write to.",
+        ) from None
+    with FileLock(folder / "lock"):
+        if not (finished.exists() and executable.exists()):
+            program.write_text(stanc("--auto-format", "-", source=source), encoding="utf-8")
+            cmdstanpy.compile_stan_file(program, force=True)
+            finished.touch()  # an interrupted compile can leave half an executable
+    return executable

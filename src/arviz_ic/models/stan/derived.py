@@ -1,0 +1,136 @@
+"""The compiled derived program: its transforms, its terms, and its density under a setting."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from arviz_ic.kernels import Array
+from arviz_ic.models.capabilities import Points
+from arviz_ic.models.constraints import TOLERANCE
+from arviz_ic.models.points import take
+from arviz_ic.models.stan.inputs import Inputs
+from arviz_ic.models.stan.process import Session, session
+from arviz_ic.models.stan.rewrite import Rewriting
+from arviz_ic.models.stan.syntax import Statement
+from arviz_ic.models.stan.transforms import flatten
+
+EDGE = 20.0  # the z of a draw that was rounded onto a bound: 2e-9 inside it
+PARAMETERS, TERMS = 1, 2  # what is reported
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What goes into the target."""
+
+    scales: Mapping[Statement, float] = field(default_factory=dict)  # of the increments that run
+    weights: Array | None = None  # if the terms are added: one for all their cells, or one each
+    constant: float = 0.0  # that the scaled statements drop
+
+
+@dataclass(frozen=True)
+class Derived:
+    executable: Path
+    inputs: Inputs
+    rewriting: Rewriting
+
+    def open(
+        self, setting: Setting, report: int = 0, **more: Any
+    ) -> AbstractContextManager[Session]:
+        added = setting.weights is not None
+        weights = np.ones(1) if setting.weights is None else setting.weights
+        on = np.zeros(len(self.rewriting.switches))
+        for statement in self._running(setting.scales, added or report == TERMS):
+            on[self.rewriting.switches[statement]] = setting.scales.get(statement, 1.0)
+        values = {
+            **dict.fromkeys(("given", "n_scaled", "n_rotated"), 0),
+            **dict.fromkeys(("centre", "scale"), np.zeros(0)),
+            "rotation": np.zeros((0, 0)),
+            "on": on,
+            "add": int(added),
+            "report": report,
+            "n_weights": len(weights),
+            "weights": weights,
+        } | more
+        return session(self.executable, self.inputs, {f"azic_{k}": v for k, v in values.items()})
+
+    def log_density(self, z: Array, setting: Setting, jacobian: bool) -> tuple[Array, Array]:
+        """With its gradient. It is -inf where Stan rejects a point."""
+        table = np.full((len(z), 1 + z.shape[1]), np.nan)
+        finite = np.flatnonzero(np.isfinite(z).all(axis=1))
+        with self.open(setting) as stan:
+            rows = stan.log_prob({"azic_input": z[finite]}, jacobian) if finite.size else []
+        for place, row in zip(finite, rows, strict=True):
+            if row is not None:
+                table[place] = row
+        return np.where(table[:, 0] < np.inf, table[:, 0] + setting.constant, -np.inf), table[:, 1:]
+
+    def constrain(self, z: Array) -> Points:
+        return self._generate(z, PARAMETERS, given=False)[0]
+
+    def unconstrain(self, points: Points) -> Array:
+        """It is NaN for a point outside the support."""
+        return np.nan_to_num(self._at(points, PARAMETERS)[1], nan=np.nan, posinf=EDGE, neginf=-EDGE)
+
+    def pointwise(self, points: Points) -> Points:
+        terms, z = self._at(points, TERMS)
+        invalid = np.isnan(z).any(axis=1)
+        if (unsure := np.flatnonzero(~np.isfinite(z).all(axis=1))).size:  # on a bound, or past it
+            inside = self.unconstrain(take(points, unsure))
+            invalid[unsure] = np.isnan(inside).any(axis=1)
+            for name, values in self.terms_at(inside).items():
+                terms[name][unsure] = values
+        return _ruled_out(terms, invalid)
+
+    def terms_at(self, z: Array) -> Points:
+        points, terms, _ = self._generate(z, TERMS, given=False)
+        return _ruled_out(terms, np.isnan(self._flat(points)).any(axis=1))
+
+    def _at(self, points: Points, report: int) -> tuple[Points, Array]:
+        flat = self._flat(points)
+        clipped, terms, z = self._generate(flat, report, given=True)
+        with np.errstate(invalid="ignore"):
+            kept = np.abs(self._flat(clipped) - flat) <= TOLERANCE * np.abs(flat)
+        z[~kept.all(axis=1)] = np.nan
+        return terms, z
+
+    def _generate(self, rows: Array, report: int, given: bool) -> tuple[Points, Points, Array]:
+        groups = list(self._parameters), [term.name for term in self.rewriting.roles.terms]
+        outputs = [f"azic_out_{name}" for names in groups for name in names]
+        with self.open(Setting(), report, given=int(given)) as stan:
+            found = stan.generate({"azic_input": rows}, ["azic_z", *outputs])
+        points, terms = (
+            {name: found[key][:, 0] for name in names if (key := f"azic_out_{name}") in found}
+            for names in groups
+        )
+        return points, terms, found.get("azic_z", np.zeros((len(rows), 0)))
+
+    def _flat(self, points: Points) -> Array:
+        parameters = self._parameters.items()
+        return np.hstack([flatten(v, points[name]) for name, v in parameters if name in points])
+
+    @cached_property
+    def _parameters(self) -> dict[str, Any]:
+        return self.rewriting.program.declared("parameters")
+
+    def _running(self, increments: Iterable[Statement], terms: bool) -> set[Statement]:
+        """The statements to switch on. Declarations always run, so their sizes are needed."""
+        program, roles = self.rewriting.program, self.rewriting.roles
+        running = program.needed([*increments, *roles.effects], roles.terms if terms else ())
+        while declarations := [
+            s
+            for s in self.rewriting.switches.keys() - running
+            if s.declares and (program.parent[s] is None or program.parent[s] in running)
+        ]:
+            running |= program.needed(declarations)
+        return running & self.rewriting.switches.keys()
+
+
+def _ruled_out(terms: Points, rows: Array) -> Points:
+    for values in terms.values():
+        values[rows] = -np.inf
+    return terms

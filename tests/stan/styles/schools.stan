@@ -1,0 +1,30 @@
+// Eight schools through an offset and a multiplier, with the likelihood under reduce_sum.
+functions {
+  real partial_sum_lpdf(array[] real y, int start, int end, vector theta, vector sigma) {
+    return normal_lupdf(y | theta[start : end], sigma[start : end]);
+  }
+}
+data {
+  int J;
+  array[J] real y;
+  vector<lower=0>[J] sigma;
+}
+parameters {
+  real mu;
+  real<lower=0> tau;
+  vector<offset=mu, multiplier=tau>[J] theta;
+}
+model {
+  profile("priors") {
+    mu ~ normal(0, 5);
+    tau ~ normal(0, 5);
+    theta ~ normal(mu, tau);
+  }
+  target += reduce_sum(partial_sum_lupdf, y, 1, theta, sigma);
+}
+generated quantities {
+  vector[J] log_lik;
+  for (j in 1 : J) {
+    log_lik[j] = normal_lpdf(y[j] | theta[j], sigma[j]);
+  }
+}
