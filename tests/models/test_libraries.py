@@ -331,8 +331,7 @@ class TestOtherLibraries:
         assert_waic(az.from_cmdstanpy(run).waic(), ll, 40)
         renamed = az.from_cmdstanpy(run, log_likelihood={"y": "log_lik"})
         assert renamed.dic(model).dic == az.from_cmdstanpy(run).dic(model).dic
-        with pytest.raises(TypeError, match=r"az\.from_cmdstanpy"):
-            azic.waic(run)
+        assert_waic(azic.waic(run), ll, 40)
 
     @pytest.mark.parametrize("noise", [1, 2])
     def test_bpic_estimates_the_bias(self, noise):

@@ -15,9 +15,10 @@ or store one:
   PyMC:    pm.compute_log_likelihood(fit, model=model)
   Bambi:   model.compute_log_likelihood(fit)
   NumPyro: az.from_numpyro(mcmc, log_likelihood=True)
-  Stan:    define log_lik in generated quantities, then \
-az.from_cmdstanpy(fit, log_likelihood="log_lik")
-If it is in the posterior under another name, pass that: azic.waic(fit.posterior["name"])
+  Stan:    add generated quantities { vector[N] log_lik; \
+for (n in 1 : N) log_lik[n] = normal_lpdf(y[n] | mu[n], sigma); }
+If it is in the posterior under another name, pass that: azic.waic(fit.posterior["name"]), or \
+var_name="name" for Stan's own output.
 From JAGS, BUGS or NIMBLE, monitor log_lik; for DIC alone, the deviance will do."""
 DEVIANCE = "deviance"  # as JAGS and BUGS monitor it
 
@@ -25,6 +26,8 @@ DEVIANCE = "deviance"  # as JAGS and BUGS monitor it
 def stored(fit: Fit, model: Model | None, wanted: list[str]) -> tuple[dict[str, xr.DataArray], str]:
     """The candidates for the log-likelihood, and a note if they were not where it belongs."""
     group = fit.log_likelihood
+    if "stan_version" in fit.posterior.attrs:  # Stan's output has no groups to go by
+        group = group.assign({n: fit.posterior[n] for n in wanted if n in fit.posterior.data_vars})
     names = [str(name) for name in group.data_vars if name not in LOG_DENSITIES]
     if fit.bare and not wanted:  # a bare posterior with a log_lik in it
         names = list(filter(stan_style, names)) or names

@@ -20,7 +20,9 @@ from arviz_ic.results.criterion import CRITERIA
 from arviz_ic.version import __version__
 
 EXAMPLES = ("centered_eight", "non_centered_eight")  # those that ArviZ need not download
-FIT = f"a netCDF file, a Zarr store, or one of {', '.join(EXAMPLES)}"
+FIT = (
+    f"a netCDF file, a Zarr store, Stan CSV files or their folder, or one of {', '.join(EXAMPLES)}"
+)
 COMMANDS = {
     "waic": "WAIC, cross-checked by PSIS-LOO",
     "dic": "DIC with the variance or the predictive penalty",
@@ -60,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if command == "compare":
                 value = compare(dict(zip(_names(fits), map(_fit, fits), strict=True)), **options)
             else:
-                value = CRITERIA[command].function(_fit(fits[0]), **options)
+                value = CRITERIA[command].function(fits if fits[1:] else _fit(fits[0]), **options)
         try:  # a closed pipe must not lose the file, nor a full disk the printout
             if out:
                 save(value, out)
@@ -82,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, purpose in (COMMANDS | {"compare": "rank fits or saved results"}).items():
         command = commands.add_parser(name, help=purpose, argument_default=argparse.SUPPRESS)
-        command.add_argument("fits", metavar="FIT", nargs="+" if name == "compare" else 1, help=FIT)
+        command.add_argument("fits", metavar="FIT", nargs="+", help=FIT)
         command.add_argument("--out", metavar="FILE.nc", help="also save the answer as netCDF")
         for keyword, (takers, form) in OPTIONS.items():
             if name in (*takers, "compare"):

@@ -1,5 +1,6 @@
 """What a model can do, and one adapter per library, imported on use."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,20 +23,27 @@ class NumPyroModel:
 class StanModel:
     """A compiled Stan program with its data.
 
-    The program must output the pointwise log-likelihood, in variables whose names start with
-    ``log_lik`` or that ``var_name`` names.
+    The program needs no change, but must output the pointwise log-likelihood in variables whose
+    names start with ``log_lik`` or that ``var_name`` names. Tempering, refits and derivatives use a
+    derived program, which is compiled once and cached.
 
     Parameters
     ----------
     cmdstan_model : cmdstanpy.CmdStanModel
-    data : mapping, or the path of a JSON file
+    data : mapping, or the path of a JSON or Rdump file
     temperature : str
-        For WBIC and the free energy: the real data variable that multiplies the log-likelihood,
-        as in ``target += beta * sum(log_lik)``. It is 1 if ``data`` leaves it out.
+        Only for a program that multiplies its log-likelihood by a real data variable, as in
+        ``target += beta * sum(log_lik)``: that variable. It is set to 1, and may be left out of
+        ``data``. A parameter or an ordinary constant of this name is left alone.
+
+    Examples
+    --------
+    >>> program = cmdstanpy.CmdStanModel(stan_file="regression.stan")  # doctest: +SKIP
+    >>> azic.wbic(program.sample(data), azic.StanModel(program, data))  # doctest: +SKIP
     """
 
     cmdstan_model: Any
-    data: Mapping[str, Any] | str
+    data: Mapping[str, Any] | str | os.PathLike[str] | None = None
     temperature: str = "beta"
 
 

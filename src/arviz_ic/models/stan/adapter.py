@@ -13,7 +13,7 @@ from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Derivatives, Plan, Points, Refit, Run, Weights, stan_style
 from arviz_ic.models.points import evenly, take
-from arviz_ic.models.stan import advice, build, chains, supports
+from arviz_ic.models.stan import Files, advice, build, chains, supports
 from arviz_ic.models.stan.derived import Derived
 from arviz_ic.models.stan.flow import Program
 from arviz_ic.models.stan.inputs import Inputs
@@ -32,7 +32,7 @@ class StanAdapter(Derivatives, Refit):
     def __init__(
         self, model: Any, data: Any, temperature: str, posterior: xr.Dataset, wanted: list[str]
     ) -> None:
-        if not isinstance(model, cmdstanpy.CmdStanModel) or model.stan_file is None:
+        if not isinstance(model, cmdstanpy.CmdStanModel | Files) or model.stan_file is None:
             raise TypeError("azic.StanModel needs a CmdStanModel(stan_file=...) and its data.")
         program = Program(build.source_of(model))
         outputs = program.declared("transformed parameters", "generated quantities")

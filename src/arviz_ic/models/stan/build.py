@@ -35,14 +35,14 @@ def canonical(path: Path, included: list[str]) -> str:
     # CmdStanPy tells which files were included, but not on which paths it found them.
     folders = [path.parent, *(folder for file in included for folder in Path(file).parents)]
     paths = ",".join(map(str, dict.fromkeys(folders)))
-    return stanc(*CANONICAL, *([f"--include-paths={paths}"] if included else []), str(path))
+    return stanc(*CANONICAL, f"--include-paths={paths}", str(path))
 
 
 def source_of(model: Any) -> str:
-    """The canonical source of a CmdStanModel."""
+    """The canonical source of a CmdStanModel, or of a program's Files."""
     path = Path(model.stan_file)
-    includes = b"#include" in path.read_bytes()
-    return canonical(path, model.src_info()["included_files"] if includes else [])
+    known = isinstance(model, cmdstanpy.CmdStanModel) and b"#include" in path.read_bytes()
+    return canonical(path, model.src_info()["included_files"] if known else [])
 
 
 def suffixes(functions: str) -> dict[str, str]:
