@@ -16,8 +16,8 @@ from arviz_ic.criteria.wbic import wbic
 from arviz_ic.errors import ReliabilityWarning
 from arviz_ic.interface import accessors
 from arviz_ic.interface.interop import to_arviz
-from arviz_ic.interface.netcdf import load, save
 from arviz_ic.interface.plots import plot_difference
+from arviz_ic.interface.saving import load, save
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.methods.tempered_fit import sample_tempered
 from arviz_ic.models import NumPyroModel, StanModel

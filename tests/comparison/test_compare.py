@@ -10,6 +10,7 @@ import arviz_ic as azic
 from arviz_ic.comparison.weights import METHODS, stacking
 from arviz_ic.engine.scanner import Scanner
 from tests.known import Gaussian, log_likelihood, make_fit, plain_waic
+from tests.references.format_1 import FOLDER
 
 S = ("chain", "draw")
 Y = np.random.default_rng(0).normal(size=12) + 5
@@ -27,7 +28,7 @@ def fit(ll=LL, y=Y, labels=None, name="y", dim="obs"):
 def test_table():
     table = azic.compare({"a": fit(), "b": fit(OTHER)})
     columns = "rank waic waic_se elpd p elpd_diff se dse mcse p_worse weight warning rank_loo"
-    assert list(table) == columns.split() and list(table["rank"]) == [0, 1]
+    assert list(table) == [*columns.split(), "high_k"] and list(table["rank"]) == [0, 1]
     elpd_i = {"a": plain_waic(LL)[0], "b": plain_waic(OTHER)[0]}
     difference = elpd_i[table.index[1]] - elpd_i[table.index[0]]
     row = table.iloc[1]
@@ -191,6 +192,8 @@ def test_counts_beside_densities_are_pointed_out():
         ({"a": fit()}, {"ic": "aic"}, "ic must be"),
         ({"a": fit()}, {"method": "bma"}, "method must be"),
         ({"a": fit()}, {"ic": "wbic", "method": "stacking"}, "Leave method out"),
+        ({"a": FOLDER / "result-bpic.nc"}, {"method": "stacking"}, "Leave method out"),
+        ({"a": FOLDER / "table-waic.nc"}, {}, "saved table"),
         ({"a": fit()}, {"models": {"b": len}}, "its keys"),
         ({"a": fit(), "b": fit(LL + np.inf)}, {}, "Model 'b': .*infinite"),
         ([fit()], {}, "dict of models"),

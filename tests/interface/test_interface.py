@@ -1,6 +1,10 @@
 """Summaries, plots, ArviZ's own functions, and the examples in the docs."""
 
 import doctest
+import inspect
+import pickle
+import pydoc
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +19,7 @@ import xarray as xr
 from scipy import stats
 
 import arviz_ic as azic
-from arviz_ic.interface.summary import with_errors
+from arviz_ic.interface.rounding import with_errors
 from tests.known import ARVIZ_0, Gaussian, log_likelihood
 
 ROOT = Path(__file__).parents[2]
@@ -59,8 +63,53 @@ def test_names_stay_text():
 def test_other_objects_keep_their_ic():
     frame = pd.DataFrame({"ic": [1]})
     frame.ic = 2
-    assert not hasattr(TABLE[["rank", "waic"]], "ic")
+    assert not hasattr(pd.DataFrame({"waic": [1.0]}), "ic")
     assert frame.ic.tolist() == [2] and xr.Dataset({"ic": 3}).ic == 3
+
+
+@pytest.mark.parametrize("name", ["dic", "waic", "wbic"])
+def test_a_variable_wins_over_a_method(name):
+    ocean = xr.DataTree.from_dict({"surface": xr.Dataset({name: 2.1}), f"deep/{name}": None})
+    assert getattr(ocean["surface"], name) == 2.1
+    assert getattr(ocean["deep"], name) is ocean["deep"][name]
+
+
+def test_methods_show_their_options_and_leave_no_trace():
+    fit = Gaussian.regression(10).fit(draws=100)
+    options = list(inspect.signature(azic.waic).parameters)
+    assert list(inspect.signature(fit.waic).parameters) == options[1:]
+    shown = pydoc.plain(pydoc.render_doc(fit.waic))
+    assert "var_name:" in shown and "**choice" not in shown and "PSIS-LOO cross-check" in shown
+    assert b"arviz_ic." not in pickle.dumps((fit.waic().ic.summary() and fit, TABLE))
+
+
+def legend(ax):
+    return [text.get_text().strip() for text in ax.get_legend().get_texts()]
+
+
+def test_the_pointwise_plot_names_what_the_warning_names():
+    ll = log_likelihood(30)
+    ll[..., 7] -= np.random.default_rng(0).exponential(1.0, ll.shape[:2])
+    ll[..., 20] = -1.0
+    ll[0, 0, 20] = -9  # one draw takes the weight, and there is no tail to fit
+    result = azic.loo(
+        xr.DataArray(ll, {"obs": [f"o{i}" for i in range(30)]}, ("chain", "draw", "obs"))
+    )
+    assert set(re.findall(r"'(o\d+)'", result.attrs["reasons"])) == {"o7", "o20"}
+    ax = result.ic.plot()
+    assert set(legend(ax)[1:]) == {"o7", "o20"} and "1 with no k" in ax.get_xlabel()
+    for line in ax.lines[2:]:
+        assert ax.get_xlim()[0] < line.get_xdata()[0] < ax.get_xlim()[1]
+        assert line.get_ydata()[0] == result.p_i.sel(obs=line.get_label().strip())
+
+
+def test_no_legend_lists_what_cannot_be_seen():
+    assert legend(azic.compare({"a": RESULTS["[red]"]}).ic.plot())[-1] == "standard error"
+    ll = log_likelihood(6)
+    far = azic.compare({"a": ll, "b": ll - 500})
+    assert legend(far.ic.plot()) == ["estimate"]
+    noisy = azic.compare({"a": ll[:2, :10], "b": log_likelihood(6, seed=1)})
+    assert len({"Monte Carlo error", "standard error"} & set(legend(noisy.ic.plot()))) == 2
 
 
 def test_comparison_plot():
@@ -108,11 +157,20 @@ def test_missing_extra_shows_the_install_command():
 
 
 def test_import_loads_no_back_end():
-    code = (
-        "import sys, arviz; old = set(sys.modules); import arviz_ic; print(*set(sys.modules) - old)"
-    )
-    added = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pymc", "jax", "numpyro", "cmdstanpy", "dask", "netCDF4", "tqdm"} & set(added)
+    """ArviZ may load them itself, so watch our own import statements rather than sys.modules."""
+    code = """
+import builtins
+plain = builtins.__import__
+def watched(name, globals=None, *rest, **more):
+    if (globals or {}).get("__name__", "").startswith("arviz_ic"):
+        print(name.partition(".")[0])
+    return plain(name, globals, *rest, **more)
+builtins.__import__ = watched
+import arviz_ic
+"""
+    imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    needed = {"arviz", "arviz_ic", "numpy", "pandas", "scipy", "threadpoolctl", "xarray"}
+    assert imported - sys.stdlib_module_names == needed
 
 
 @pytest.mark.parametrize("ic", ["waic", "loo"])
@@ -130,9 +188,20 @@ def test_arviz_compare_and_plots_take_our_results(ic):
     table = azic.to_arviz(ours)
     for column in (f"elpd_{ic}" if ARVIZ_0 else "elpd", "elpd_diff", "weight"):
         assert theirs[column].to_numpy(float) == pytest.approx(table[column].to_numpy(), abs=1e-3)
-    assert az.plot_compare(table) is not None
+    az.plot_compare(table)
+    assert is_drawn(table[f"elpd_{ic}" if ARVIZ_0 else "elpd"], axis=0) or is_drawn(
+        table["elpd_diff"], axis=0
+    )
     if ic == "loo":
-        assert az.plot_khat(converted["a"]) is not None
+        az.plot_khat(converted["a"])
+        assert is_drawn(results["a"].pareto_k.dropna("dim_0"), axis=1)
+
+
+def is_drawn(values, axis):
+    """Whether the newest figure has a point at each of these values."""
+    ax = plt.gcf().axes[0]
+    points = [x.get_xydata() for x in ax.lines] + [x.get_offsets() for x in ax.collections]
+    return np.isclose(np.concatenate(points)[:, [axis]], np.asarray(values)).any(axis=0).all()
 
 
 def test_arviz_never_gets_another_criterion_as_an_elpd():
@@ -142,8 +211,11 @@ def test_arviz_never_gets_another_criterion_as_an_elpd():
             azic.to_arviz(value)
 
 
-@pytest.mark.parametrize("name", ["waic", "loo", "dic", "wbic", "compare"])
-def test_docstring_examples(name):
+@pytest.mark.parametrize(
+    "name", ["waic", "loo", "dic", "wbic", "compare", "save", "load", "plot_difference", "to_arviz"]
+)
+def test_docstring_examples(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (test,) = doctest.DocTestFinder().find(
         getattr(azic, name), globs={"az": az, "azic": azic, "np": np, "stats": stats}
     )

@@ -1,10 +1,13 @@
 import os
+import pickle
+import re
 import resource
 import signal
 import subprocess
 import sys
 from unittest import mock
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +16,7 @@ import xarray as xr
 import arviz_ic as azic
 from arviz_ic.interface.cli import main
 from tests.known import Gaussian, groups_of, log_likelihood, make_fit
-from tests.references import format_1
+from tests.studies import threads
 
 S = ("chain", "draw")
 ARRAY = xr.DataArray(log_likelihood(4), dims=(*S, "obs"), name="y")
@@ -68,12 +71,8 @@ def test_tables_are_saved_whole(ic, tmp_path):
     assert loaded.attrs == table.attrs and loaded.ic.summary() == table.ic.summary()
 
 
-def test_format_1_stays_readable():
-    saved, fresh = azic.load(format_1.HERE / "result-1.nc"), format_1.fit().waic()
-    xr.testing.assert_allclose(saved, fresh[list(saved)])
-    assert saved.attrs["fingerprint"] == fresh.attrs["fingerprint"] and saved.ic.summary()
-    table = azic.compare({"a": saved, "b": format_1.fit(0.5)})
-    pd.testing.assert_frame_equal(azic.load(format_1.HERE / "table-1.nc"), table, atol=1e-6)
+def test_threads_share_files(tmp_path):
+    assert threads.run(tmp_path, seconds=2) >= 6 * threads.THREADS
 
 
 def test_results_do_not_hold_the_data():
@@ -132,6 +131,54 @@ class TestSaving:
         with pytest.raises(TypeError, match="result or a table"):
             azic.save(ARRAY.to_dataset(), tmp_path / "r.nc")
 
+    def test_only_our_own_files_are_replaced(self, tmp_path):
+        fit = xr.DataTree.from_dict({"log_likelihood": ARRAY.to_dataset()})
+        fit.to_netcdf(tmp_path / "appended")
+        ARRAY.to_netcdf(tmp_path / "bare appended")
+        for name in ("appended", "bare appended"):
+            self.result.to_netcdf(tmp_path / name, mode="a")
+        for name in ("locked fit", "cut"):
+            fit.to_netcdf(tmp_path / name)
+        os.truncate(tmp_path / "cut", 3000)
+        (tmp_path / "pickle").write_bytes(pickle.dumps(ARRAY))
+        (tmp_path / "csv").write_text("a,b\n1,2\n")
+        (tmp_path / "link").symlink_to("csv")
+        for name in ("read-only", "locked result"):
+            azic.save(self.result, tmp_path / name)
+        (tmp_path / "read-only").chmod(0o444)
+        self.result.assign_attrs(schema_version=99).to_netcdf(tmp_path / "newer")
+        causes = {
+            "appended": "other netCDF data",
+            "bare appended": "also holds the variable 'y'",
+            "read-only": "is read-only",
+            "newer": "newer arviz-ic",
+            **dict.fromkeys(["locked fit", "locked result"], "writing it"),
+            **dict.fromkeys(["cut", "pickle", "csv", "link"], "cannot be read as a result"),
+        }
+        with h5py.File(tmp_path / "locked fit", "a"), h5py.File(tmp_path / "locked result", "a"):
+            for name, cause in causes.items():
+                before = (tmp_path / name).read_bytes()
+                with pytest.raises(ValueError, match=f"{cause}.*would be lost"):
+                    azic.save(self.result, tmp_path / name)
+                assert (tmp_path / name).read_bytes() == before
+        assert azic.compare({"fit": tmp_path / "appended"}, ic="loo").attrs["criterion"] == "loo"
+
+    def test_what_may_be_replaced(self, tmp_path):
+        path, noted = tmp_path / "r.nc", self.result.assign(note=1)
+        path.touch(0o600)
+        for value in (azic.compare({"a": self.result}), self.result, noted, noted):
+            azic.save(value, path)
+        assert azic.load(path).identical(noted) and path.stat().st_mode & 0o777 == 0o600
+        assert azic.load(path).attrs["schema_version"] == 2
+
+    def test_an_open_result_is_replaced(self, tmp_path):
+        azic.save(self.result, tmp_path / "r.nc")
+        with xr.open_dataset(tmp_path / "r.nc") as old:
+            azic.save(old, tmp_path / "copy.nc")
+            azic.save(azic.loo(ARRAY), tmp_path / "r.nc")
+            assert azic.load(tmp_path / "r.nc").identical(azic.loo(ARRAY))
+        assert azic.load(tmp_path / "copy.nc").identical(self.result)
+
 
 @pytest.fixture
 def bad_files(tmp_path):
@@ -160,7 +207,9 @@ def test_bad_files(bad_files, name, message, capsys):
         azic.load(bad_files / name)
     for command in ("waic", "compare"):
         assert main([command, str(bad_files / name)]) == 1
-        assert len(capsys.readouterr().err.splitlines()) == 1
+        (line,) = capsys.readouterr().err.splitlines()
+        as_fit = {"newer": "is a result" if command == "waic" else message, "foreign": "'draw'"}
+        assert as_fit.get(name, message) in line
 
 
 def test_a_fit_reads_the_same_however_it_was_saved(tmp_path):
@@ -226,7 +275,23 @@ class TestCommand:
             ARRAY.to_netcdf(tmp_path / folder / "[red].nc")
         assert main(["compare", *map(str, tmp_path.glob("*/*.nc")), "--ic", "loo"]) == 0
         assert "b/[red].nc" in capsys.readouterr().out
-        assert (
-            main(["compare", str(tmp_path / "a/[red].nc"), "--ic", "loo", "--penalty", "variance"])
-            == 1
-        )
+
+    def test_a_flag_of_another_criterion(self, capsys):
+        assert main(["compare", "centered_eight", "--ic", "loo", "--penalty", "variance"]) == 1
+        assert "Unknown option 'penalty'" in capsys.readouterr().err
+
+    def test_missing(self, tmp_path, capsys):
+        y, path = {"y": ("obs", [0.5, np.nan, 1.5, 2.5])}, str(tmp_path / "f.nc")
+        make_fit(log_likelihood=ARRAY.to_dataset(), observed_data=y).to_netcdf(path)
+        assert main(["waic", path]) == 1
+        assert re.search("--missing .drop.", capsys.readouterr().err)
+        for choice, n in (("drop", 3), ("keep", 4)):
+            assert main(["waic", path, "--missing", choice, "--no-loo"]) == 0
+            assert f"n = {n}," in capsys.readouterr().out
+            assert main(["compare", path, "--missing", choice, "--reference", "f"]) == 0
+            assert f"on {n} observations" in capsys.readouterr().out
+
+    def test_out_never_replaces_an_input(self, tmp_path, capsys):
+        azic.save(azic.waic(ARRAY), path := str(tmp_path / "r.nc"))
+        assert main(["compare", path, "--out", path]) == 1
+        assert "would replace the input" in capsys.readouterr().err and "elpd_i" in azic.load(path)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,6 +13,7 @@ from arviz_ic.data.units import Units
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.observations import Observations
 
+Places = Array | slice
 FIX = (
     "Score every model on the same observations, in the same units (var_name=, sum_dims=, "
     "group_by=; binomial counts are not Bernoulli trials). For a model of a transformed outcome, "
@@ -28,39 +30,39 @@ class Scored:
     fingerprint: list[str]  # hashes of the values in order, by label, in any order, in any grouping
     layout: Layout | None
     present: Array
+    order: tuple[str, ...]  # what besides its shape decides where an observation stands
 
     @classmethod
     def of_result(cls, result: xr.Dataset) -> "Scored":
-        n, fingerprint = int(result["n_data_points"]), result.attrs["fingerprint"].split()
+        n = int(result.variables["n_data_points"].data)
         for name in ("elpd_i", "elpd_loo_i"):
-            if name in result:
+            if name in result.variables:
                 values = result[name]
                 present = ~np.isnan(values.values.ravel())
-                if name == "elpd_i" and np.count_nonzero(present) != n:
-                    raise ValueError(
-                        "Observations were dropped from a result, so its totals no longer hold. "
-                        "Select them in the fit, and score that."
-                    )
-                return cls(n, fingerprint, Layout.of(values), present)
-        return cls(n, fingerprint, None, np.ones(n, bool))
+                return cls._of(n, Layout.of(values), present, result.attrs)
+        return cls._of(n, None, np.ones(n, bool), result.attrs)
 
     @classmethod
     def of_fit(cls, observations: Observations, units: Units) -> "Scored":
-        fingerprint = observations.attrs(units)["fingerprint"].split()
-        return cls(
-            units.n, fingerprint, units.layout if units.layout.sizes else None, units.present
-        )
+        layout = units.layout if units.layout.sizes else None
+        return cls._of(units.n, layout, units.present, observations.attrs(units))
+
+    @classmethod
+    def _of(cls, n: int, layout: Layout | None, present: Array, attrs: Any) -> "Scored":
+        joined = attrs["var_name"] if attrs.get("combine") == "concat" else ""
+        order = (joined, attrs.get("group_by", ""))
+        return cls(n, attrs["fingerprint"].split(), layout, present, order)
 
     @cached_property
-    def places(self) -> Array:
-        return np.flatnonzero(self.present)
+    def places(self) -> Places:
+        return slice(None) if self.present.all() else np.flatnonzero(self.present)
 
     @cached_property
     def labelled(self) -> bool:
         return self.layout is not None and any(map(self.layout.is_labelled, self.layout.sizes))
 
 
-def align(models: Mapping[str, Scored], check_data: bool) -> dict[str, Array]:
+def align(models: Mapping[str, Scored], check_data: bool) -> dict[str, Places]:
     """For each model, the flat places of its present observations, in one common order."""
     names = sorted(models)
     by_labels = max(names, key=lambda n: (models[n].labelled, bool(models[n].fingerprint)))
@@ -75,7 +77,25 @@ def align(models: Mapping[str, Scored], check_data: bool) -> dict[str, Array]:
     return places
 
 
-def _pair(a: Scored, b: Scored, check_data: bool) -> Array | str:
+def confirmed(a: Scored, b: Scored) -> bool:
+    """Whether more than a guess says which observation of `a` is which of `b`, once aligned."""
+    if a.layout is None or b.layout is None:
+        return False
+    if (
+        a.fingerprint
+        and b.fingerprint
+        and any(a.fingerprint[v] == b.fingerprint[v] for v in (0, 1))
+    ):
+        return True
+    if a.order == b.order:
+        shapes = [[size for size in side.shape if size > 1] for side in (a.layout, b.layout)]
+        if shapes[0] == shapes[1] or a.layout.sizes == b.layout.sizes:
+            return True
+    alike = a.labelled and b.labelled and len(a.layout.sizes) == len(b.layout.sizes)
+    return alike and match(b.layout, a.layout) is not None
+
+
+def _pair(a: Scored, b: Scored, check_data: bool) -> Places | str:
     """The places in `b` of the present observations of `a`, or what stands in the way."""
     one_total = any(side.layout is None and side.n == 1 for side in (a, b))
     if a.n != b.n and not one_total:

@@ -1,23 +1,23 @@
 """Scores whatever is not scored yet, after a cheap check that it can be compared."""
 
 import os
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import pandas as pd
 import xarray as xr
 
 from arviz_ic.comparison.alignment import Scored, align
-from arviz_ic.comparison.table import tabulate
+from arviz_ic.comparison.foreign import as_result, is_elpd_data
+from arviz_ic.comparison.table import NO_WEIGHTS, tabulate
 from arviz_ic.comparison.weights import METHODS
-from arviz_ic.errors import ReliabilityWarning, listing, warn
+from arviz_ic.errors import listing, warn, warnings_held_back
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.results import files
-from arviz_ic.results.criterion import CRITERIA
+from arviz_ic.results.criterion import CRITERIA, NATS, Criterion
+from arviz_ic.results.kinds import is_result, whole_result
 
 
 def compare(
@@ -25,6 +25,7 @@ def compare(
     *,
     ic: str | None = None,
     method: str | None = None,
+    reference: str | None = None,
     check_data: bool = True,
     models: Mapping[str, Any] | None = None,
     **options: Any,
@@ -34,17 +35,32 @@ def compare(
     Parameters
     ----------
     fits_or_results : mapping
-        From each model's name to its fit, its result, or the path of either.
-    ic : {"waic", "loo", "dic", "bpic", "wbic", "free_energy"}, optional
-        By default the criterion of the results given, or else WAIC.
+        From each model's name to its fit, its result, the path of either, or ArviZ's
+        pointwise ``ELPDData``.
+    ic : str, optional
+        The name of a criterion's function, such as "loo" or "wbic". By default the criterion
+        of the results given, or else WAIC.
     method : {"stacking", "BB-pseudo-BMA", "pseudo-BMA"}, optional
-        How WAIC, LOO and DIC give weights; stacking by default.
+        How criteria with an elpd give weights; stacking by default.
+    reference : str, optional
+        The model that differences and their errors are taken from; the best by default.
     check_data : bool
         False skips the check that the models scored the same observed values.
     models : mapping, optional
         From names to models, for fits whose criterion needs one.
     **options
         Passed to the criterion for each fit, such as ``var_name`` or ``penalty``.
+
+    Returns
+    -------
+    DataFrame
+        One unrounded row per model, with ``.ic.summary()``, ``.ic.rounded()`` and ``.ic.plot()``.
+
+    References
+    ----------
+    Yao, Vehtari, Simpson and Gelman (2018), Using stacking to average Bayesian predictive
+    distributions. Kass and Raftery (1995), Bayes factors. McLatchie and Vehtari (2024),
+    Efficient estimation and correction of selection-induced bias with order statistics.
 
     Examples
     --------
@@ -55,10 +71,14 @@ def compare(
     """
     given = _named(fits_or_results)
     models = {str(name): model for name, model in (models or {}).items()}
-    results = {name: value for name, value in given.items() if files.is_result(value)}
+    found = {name: _result(name, value) for name, value in given.items()}
+    results = {name: result for name, result in found.items() if result is not None}
     fits = {name: value for name, value in given.items() if name not in results}
-    ic = _criterion(ic, results)
-    method = _method(method, ic)
+    criterion = _criterion(ic, results)
+    method = _method(method, criterion)
+    reference = None if reference is None else str(reference)
+    if reference is not None and reference not in given:
+        raise ValueError(f"reference must be one of {listing(given, 20)}, not {reference!r}.")
     if stray := models.keys() - fits.keys():
         raise ValueError(f"models names {listing(stray)}; its keys must be among {list(fits)}.")
     if options and not fits:
@@ -70,12 +90,14 @@ def compare(
         stored = {name: fit for name, fit in fits.items() if name not in models}
         _check_early(stored, results, options, check_data)
     for name, fit in fits.items():
-        with _about(name), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ReliabilityWarning)  # one warning follows for all
-            results[name] = CRITERIA[ic].function(fit, models.get(name), **options)
-    table = tabulate(results, method, check_data)
-    if doubtful := [name for name, flag in zip(table.index, table["warning"], strict=True) if flag]:
-        warn(f"The score is doubtful for {listing(doubtful)}; table.ic.summary() says why.")
+        with _about(name), warnings_held_back():  # one warning follows for all
+            results[name] = criterion.function(fit, models.get(name), **options)
+    table = tabulate(results, method, check_data, reference)
+    if doubtful := [name for name in table.index if results[name].attrs["reasons"]]:
+        warn(
+            f"The score is doubtful for {listing(doubtful)}, and so are any ranks and weights "
+            "that rest on it; table.ic.summary() says why."
+        )
     return table
 
 
@@ -85,33 +107,37 @@ def _named(given: Any) -> dict[str, Any]:
     named = {str(name): value for name, value in given.items()}
     if len(named) < len(given):
         raise ValueError(f"Two of the names {list(given)} read the same. Give distinct names.")
-    for name, value in named.items():
-        if (
-            isinstance(value, str | os.PathLike)
-            and files.kind_of(Path(value).expanduser()) == "ours"
-        ):
-            named[name] = files.read(value)
-            if not files.is_result(named[name]):
-                raise ValueError(f"{name!r} is a saved table. Read it with azic.load(path).")
     return named
 
 
-def _criterion(ic: str | None, results: Mapping[str, xr.Dataset]) -> str:
+def _result(name: str, value: Any) -> xr.Dataset | None:
+    """The result that was given; None for what may be a fit."""
+    with _about(name):
+        if is_elpd_data(value):
+            return as_result(value)
+        if isinstance(value, str | os.PathLike) and files.is_saved(value):
+            value = files.read(value)
+            if not is_result(value):
+                raise ValueError("This is a saved table. Read it with azic.load(path).")
+        return whole_result(value) if is_result(value) else None
+
+
+def _criterion(ic: str | None, results: Mapping[str, xr.Dataset]) -> Criterion:
     found = sorted({result.attrs["criterion"] for result in results.values()})
     if ic is not None and ic not in CRITERIA:
-        raise ValueError(f"ic must be one of {listing(CRITERIA)}, not {ic!r}.")
+        raise ValueError(f"ic must be one of {listing(CRITERIA, len(CRITERIA))}, not {ic!r}.")
     if ic is not None and found not in ([], [ic]):
         raise ValueError(
             f"ic={ic!r}, but the results are of {listing(found)}. Leave ic out, or pass the fits."
         )
-    return ic or (found[0] if found else "waic")
+    return CRITERIA[ic or (found[0] if found else "waic")]
 
 
-def _method(method: str | None, ic: str) -> str | None:
+def _method(method: str | None, criterion: Criterion) -> str | None:
     if method is None:
         return None
-    if ic not in ("waic", "loo", "dic"):
-        raise ValueError(f"{ic} has no elpd to compute weights from. Leave method out.")
+    if criterion.scale == NATS:  # say so before any tempered chains are run
+        raise ValueError(NO_WEIGHTS.format(criterion.name))
     for name in METHODS:
         if name.lower() == str(method).lower():
             return name
@@ -125,7 +151,12 @@ def _check_early(
     choice = cast(Choice, {k: v for k, v in options.items() if k in Choice.__annotations__})
     scored = {name: Scored.of_result(result) for name, result in results.items()}
     for name, fit in fits.items():
-        with _about(name), observations_of(fit, None, choice, tempered=True) as observations:
+        # Whether the fit itself is acceptable is for its criterion to say.
+        with (
+            suppress(ValueError),
+            _about(name),
+            observations_of(fit, None, choice, tempered=True) as observations,
+        ):
             if (units := observations.foreseen()) is not None:
                 scored[name] = Scored.of_fit(observations, units)
     if scored:

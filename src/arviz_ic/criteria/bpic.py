@@ -29,7 +29,12 @@ FLATTEST, LONGEST_STEP = 1e-5, 0.05
 
 
 BPIC = Criterion(
-    name="bpic", variable="bpic", title="BPIC", purpose="Ando's BPIC", needs_model=True
+    name="bpic",
+    variable="bpic",
+    title="BPIC",
+    purpose="Ando's BPIC",
+    needs_model=True,
+    meanings={"p": "b, the correction for bias"},
 )
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from arviz_ic.comparison.ranking import ranking_of
+from arviz_ic.comparison.table import current
 from arviz_ic.data.fit import ARVIZ_0
-from arviz_ic.interface.netcdf import is_table
-from arviz_ic.results.files import is_result
+from arviz_ic.results.kinds import is_result, is_table, whole_result
 
 
 def to_arviz(result_or_table: xr.Dataset | pd.DataFrame) -> Any:
@@ -18,10 +19,25 @@ def to_arviz(result_or_table: xr.Dataset | pd.DataFrame) -> Any:
 
     ArviZ can label WAIC and LOO truthfully; other criteria are refused. Its ``compare`` pairs
     observations by position and does not check them.
+
+    Parameters
+    ----------
+    result_or_table : Dataset or DataFrame
+
+    Returns
+    -------
+    ELPDData or DataFrame
+        In the form of the installed ArviZ.
+
+    Examples
+    --------
+    >>> azic.to_arviz(azic.loo(az.load_arviz_data("non_centered_eight"))).n_data_points
+    8
     """
     value = result_or_table
     if not (is_result(value) or is_table(value)):
         raise TypeError("to_arviz takes a result, such as fit.waic(), or a table from compare.")
+    value = current(value) if isinstance(value, pd.DataFrame) else whole_result(value)
     kind = value.attrs["criterion"]
     if kind not in ("waic", "loo"):
         raise ValueError(
@@ -32,8 +48,13 @@ def to_arviz(result_or_table: xr.Dataset | pd.DataFrame) -> Any:
 
 
 def _table(table: pd.DataFrame, kind: str) -> pd.DataFrame:
-    table = table[["rank", "elpd", "p", "elpd_diff", "weight", "se", "dse", "warning"]].copy()
-    table.attrs = {}
+    ranking = ranking_of(table)  # ArviZ takes the first row for the best, and differs from it
+    table = pd.DataFrame(
+        [row.cells | {"dse": row.dse_from_best} for row in ranking.shown], table.index
+    ).sort_values("rank")
+    table = table[["rank", "elpd", "p", "elpd_diff", "weight", "se", "dse", "warning"]]
+    table = table.astype({"rank": int, "warning": bool})
+    table["elpd_diff"] = table["elpd"] - table["elpd"].iloc[0]
     if not ARVIZ_0:
         return table
     table = table.rename(columns={"elpd": f"elpd_{kind}", "p": f"p_{kind}"})

@@ -7,86 +7,108 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arviz_ic.comparison.alignment import Scored, align
+from arviz_ic.comparison.alignment import Scored, align, confirmed
+from arviz_ic.comparison.ranking import ranking_of
 from arviz_ic.comparison.table import common_criterion
+from arviz_ic.criteria.waic import LARGE_PENALTY
 from arviz_ic.data.layout import Layout
 from arviz_ic.errors import listing, require
-from arviz_ic.interface.summary import printable
+from arviz_ic.interface.text import printable
 from arviz_ic.kernels import Array
-from arviz_ic.results.criterion import CRITERIA, heading
-from arviz_ic.results.files import is_result
+from arviz_ic.results.criterion import Criterion, criterion_of, heading
+from arviz_ic.results.kinds import is_result, whole_result
 
-NAMED = ("s", "^", "D", "v", "P")  # markers for the observations that are named in the legend
+MARKERS = "s^Dv<>ph*"  # for the observations that are named in the legend
+WORST = 5  # how many are named where no warning names any
+THINNEST = 0.008  # of the axis; an error bar shorter than this hides behind its point
 GREY = "0.55"
 
 
 def plot_table(table: pd.DataFrame, ax: Any = None) -> Any:
-    criterion, rows = table.attrs["criterion"], np.arange(len(table))
-    name = CRITERIA[criterion].variable
-    ax = _axes(ax, height=1.9 + 0.4 * len(table))
-    value, to_scale = table[name].to_numpy(), 2 if "elpd" in table else 1
-    ax.axvline(value[0], color=GREY, linestyle=":", linewidth=1)
-    if "se" in table and table["se"].notna().any():
-        style = {"fmt": "none", "elinewidth": 1.2}
-        ax.errorbar(value, rows, xerr=2 * table["se"], color="C0", label="standard error", **style)
-        ax.errorbar(
-            value[1:],
-            rows[1:] + 0.3,
-            xerr=2 * table["dse"].iloc[1:],
-            fmt="^",
-            color=GREY,
-            markersize=4,
-            label="standard error of the difference",
-        )
-    errors = to_scale * table["mcse"]
-    ax.errorbar(value, rows, xerr=errors, fmt="none", color="C1", lw=7, label="Monte Carlo error")
+    ranking = ranking_of(table)
+    name, base = ranking.criterion.variable, ranking.compared[ranking.reference]
+    cells = pd.DataFrame([row.cells for row in ranking.shown])
+    value, rows = cells[name].to_numpy(), np.arange(len(cells))
+    errors = (2 if ranking.predictive else 1) * cells.reindex(columns=["se", "dse", "mcse"])
+    ax = _axes(ax, height=1.9 + 0.4 * len(rows))
+    ax.axvline(base.cells[name], color=GREY, linestyle=":", linewidth=1)
+    reach = errors.max(axis="columns").fillna(0).to_numpy()
+    visible = errors > THINNEST * np.ptp([value - reach, value + reach])
+    if visible["se"].any():
+        ax.errorbar(value, rows, xerr=errors["se"], fmt="none", lw=1.2, label="standard error")
+    if (paired := errors["dse"].to_numpy() > 0).any() and visible["dse"].any():
+        label = f"standard error of the difference from {_short(base.name, 20)}"
+        style = {"fmt": "^", "color": GREY, "markersize": 4, "label": label}
+        ax.errorbar(value[paired], rows[paired] + 0.3, xerr=errors["dse"][paired], **style)
+    if visible["mcse"].any():
+        style = {"fmt": "none", "color": "C1", "lw": 7, "label": "Monte Carlo error"}
+        ax.errorbar(value, rows, xerr=errors["mcse"], **style)
     for flag, face, label in ((False, "C0", "estimate"), (True, "white", "doubtful estimate")):
-        if (chosen := table["warning"].to_numpy() == flag).any():
+        if (chosen := cells["warning"].to_numpy() == flag).any():
             style = {"color": "C0", "markerfacecolor": face, "markersize": 5, "zorder": 3}
             ax.plot(value[chosen], rows[chosen], "o", label=label, **style)
-    ax.set_yticks(rows, [_short(model) for model in table.index], parse_math=False)
+    ax.set_yticks(rows, [_short(row.name) for row in ranking.shown], parse_math=False)
     ax.locator_params(axis="x", nbins=5)
-    ax.set(ylim=(len(table) - 0.3, -0.6), xlabel=_label(criterion), title=heading(table.attrs))
+    ax.set(ylim=(len(rows) - 0.3, -0.6), xlabel=_label(ranking.criterion))
+    ax.set_title(heading(table.attrs), parse_math=False)
     return _finish(ax)
 
 
 def plot_result(result: xr.Dataset, kind: str | None, ax: Any = None) -> Any:
     kinds = {"path": _path} if "rung_beta" in result else {}
-    kinds |= {"pointwise": _pointwise} if "p_i" in result and "pareto_k" in result else {}
+    kinds |= {"pointwise": _pointwise} if "elpd_i" in result else {}
     kinds |= {"chains": _chains} | ({} if "rung_beta" in result else {"running": _running})
     if kind is not None and kind not in kinds:
         raise ValueError(
-            f"This result has the plots {listing(kinds)}, not {kind!r}. 'pointwise' needs WAIC, "
-            "LOO or DIC with loo=True, and 'path' needs azic.free_energy."
+            f"This result has the plots {listing(kinds)}, not {kind!r}. 'pointwise' needs an elpd "
+            "for each observation, and 'path' a free energy from stepping stones."
         )
     ax = _axes(ax)
     kinds[kind or next(iter(kinds))](result, ax)
-    ax.set_title(heading(result.attrs))
+    ax.set_title(heading(result.attrs), parse_math=False)
     return _finish(ax)
 
 
 def plot_difference(
     results: Mapping[str, xr.Dataset], ax: Any = None, check_data: bool = True
 ) -> Any:
-    """Plot where the first of two models predicts better than the second; return the axes.
+    """Plot where the first of two models predicts better than the second.
 
     Parameters
     ----------
     results : mapping
-        From two names to their WAIC, LOO or DIC results. Observations are paired as in
-        :func:`compare`.
+        From two names to their results, each with ``elpd_i``.
+    ax : matplotlib Axes, optional
+    check_data : bool
+        As for :func:`compare`, which pairs the observations in the same way.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> names = ["centered_eight", "non_centered_eight"]
+    >>> ax = azic.plot_difference({name: az.load_arviz_data(name).waic() for name in names})
+    >>> ax.get_xlabel()
+    'Observation, by position'
     """
     if len(results) != 2 or not all(is_result(r) and "elpd_i" in r for r in results.values()):
         raise ValueError("Pass two pointwise results: {'a': a.waic(), 'b': b.waic()}.")
+    scored = {name: Scored.of_result(whole_result(result)) for name, result in results.items()}
     common_criterion(results)
-    (a, first), (b, second) = results.items()
-    places = align({name: Scored.of_result(r) for name, r in results.items()}, check_data)
-    difference = (
-        first["elpd_i"].values.ravel()[places[a]] - second["elpd_i"].values.ravel()[places[b]]
-    )
+    (a, first), (b, second), places = *results.items(), align(scored, check_data)
+    if not confirmed(scored[a], scored[b]):
+        raise ValueError(
+            f"The observations of {a!r} and {b!r} are laid out differently, and no labels or "
+            "observed values confirm which is which. Lay them out alike, or label them alike."
+        )
+    cells = np.arange(first["elpd_i"].size)[places[a]]
+    difference = first["elpd_i"].values.ravel()[cells] - second["elpd_i"].values.ravel()[places[b]]
     ax = _axes(ax)
     ax.axhline(0, color=GREY, linewidth=1)
-    _scatter(ax, places[a], difference, np.abs(difference), first, places[a])
+    names = Layout.of(first["elpd_i"]).names(cells)
+    _scatter(ax, cells, difference, names, np.argsort(-np.abs(difference))[:WORST])
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(
         xlabel="Observation, by position",
@@ -97,21 +119,39 @@ def plot_difference(
 
 
 def _pointwise(result: xr.Dataset, ax: Any) -> None:
-    k, p = result["pareto_k"].values.ravel(), result["p_i"].values.ravel()
-    (cells,) = np.nonzero(np.isfinite(k))
-    limit = result.attrs["good_k"]
+    (cells,) = np.nonzero(~np.isnan(result["elpd_i"].values.ravel()))
+    names = Layout.of(result["elpd_i"]).names(cells)
+    if "pareto_k" not in result or "p_i" not in result:
+        elpd = result["elpd_i"].values.ravel()[cells]
+        _scatter(ax, cells, elpd, names, _to_name(result, names, -elpd))
+        ax.xaxis.get_major_locator().set_params(integer=True)
+        ax.set(xlabel="Observation, by position", ylabel="elpd_i (higher is better)")
+        return
+    k, p = (result[name].values.ravel()[cells] for name in ("pareto_k", "p_i"))
+    limit, fitted = result.attrs["good_k"], np.isfinite(k)
     ax.axvline(limit, color="C3", linestyle="--", linewidth=1, label=f"k = {limit:.2f}, the limit")
-    _scatter(ax, k[cells], p[cells], np.maximum(k / limit, p / 0.4)[cells], result, cells)
-    unfitted = np.count_nonzero(np.isnan(k) & np.isfinite(p))
-    missing = f"\n{unfitted} observations have no k and are not shown" if unfitted else ""
-    ax.set(xlabel=f"Pareto k (lower is better){missing}", ylabel="Penalty p_i (lower is better)")
+    edge = k[fitted].max(initial=limit) + 0.15
+    named = _to_name(result, names, np.fmax(k / limit, p / LARGE_PENALTY))
+    _scatter(ax, np.where(fitted, k, edge), p, names, named)
+    apart = f"\n{np.sum(~fitted)} with no k are drawn at the right edge" if not fitted.all() else ""
+    ax.set(xlabel=f"Pareto k (lower is better){apart}", ylabel="Penalty p_i (lower is better)")
+
+
+def _to_name(result: xr.Dataset, names: list[str], badness: Array) -> Array:
+    """The observations that the warning names, or else the worst few; the worst first."""
+    order, reasons = np.argsort(-badness, kind="stable"), result.attrs["reasons"]
+    warned = [place for place in order if repr(names[place]) in reasons] if reasons else []
+    return np.array(warned[: len(MARKERS)]) if warned else order[:WORST]
 
 
 def _chains(result: xr.Dataset, ax: Any) -> None:
     chains = np.arange(result.sizes["chain"])
     error = _pooled(result, ax) * np.sqrt(len(chains))
     label = "one chain, with its expected Monte Carlo error"
-    ax.errorbar(chains, result["by_chain"], yerr=error, fmt="o", label=label)
+    seen = error > THINNEST * np.ptp(result["by_chain"].values)
+    ax.errorbar(
+        chains, result["by_chain"], yerr=error, fmt="o", label=label if seen else "one chain"
+    )
     step = len(chains) // 20 + 1
     ax.set_xticks(chains[::step], result["chain"].values[::step].astype(str), parse_math=False)
     ax.set(xlim=(-0.5, len(chains) - 0.5), xlabel="Chain")
@@ -121,7 +161,7 @@ def _running(result: xr.Dataset, ax: Any) -> None:
     """To first order, the estimate from some draws is the whole plus their mean influence."""
     _pooled(result, ax)
     draws = np.arange(1, result.sizes["draw"] + 1)
-    value = float(result[CRITERIA[result.attrs["criterion"]].variable])
+    value = float(result[criterion_of(result.attrs).variable])
     running = value + result["draw_influence"].values.cumsum(axis=1) / draws
     shown = slice(len(draws) // 20, None)  # the first few swing too widely to show the rest
     lines = ax.plot(draws[shown], running[:, shown].T, color="C0", alpha=0.45, linewidth=1)
@@ -131,10 +171,11 @@ def _running(result: xr.Dataset, ax: Any) -> None:
 
 
 def _pooled(result: xr.Dataset, ax: Any) -> float:
-    criterion = result.attrs["criterion"]
-    value, error = (float(result[CRITERIA[criterion].variable + end]) for end in ("", "_mcse"))
+    criterion = criterion_of(result.attrs)
+    value, error = (float(result[criterion.variable + end]) for end in ("", "_mcse"))
     ax.axhline(value, color=GREY, linewidth=1)
-    ax.axhspan(value - error, value + error, color="C1", alpha=0.25, label="Monte Carlo error")
+    if error > THINNEST / 4 * np.ptp(result["by_chain"].values):  # a band shows sooner than a bar
+        ax.axhspan(value - error, value + error, color="C1", alpha=0.25, label="Monte Carlo error")
     ax.set_ylabel(_label(criterion).replace(" (", "\n("))
     ax.ticklabel_format(axis="y", useOffset=False)
     return error
@@ -147,21 +188,19 @@ def _path(result: xr.Dataset, ax: Any) -> None:
         ax.set_yscale("symlog" if np.ptp(mean) > 1000 else "linear")
     value = float(result["free_energy"])
     ax.axhline(value, color=GREY, label=f"free energy, {value:.1f}")
-    if "wbic" in result:
+    if "wbic" in result and "beta" in result:
         label = f"WBIC, {float(result['wbic']):.1f}, at 1 / log n"
         ax.plot(result["beta"], result["wbic"], "D", color="C1", label=label)
     ax.set(xlabel="Inverse temperature (prior on the left)", ylabel="Nats (lower is better)")
 
 
-def _scatter(ax: Any, x: Array, y: Array, badness: Array, result: xr.Dataset, cells: Array) -> None:
+def _scatter(ax: Any, x: Array, y: Array, names: list[str], named: Array) -> None:
     many = len(x) > 2000
     ax.plot(x, y, ".", color="C0", markersize=2 if many else 6, alpha=0.6, rasterized=many)
-    worst = np.argsort(-badness)[: len(NAMED)]
-    names = Layout.of(result["elpd_i"]).names(cells[worst])
-    for number, (place, name) in enumerate(zip(worst, names, strict=True)):
+    for number, place in enumerate(named):
         # The space keeps Matplotlib from hiding a label that starts with an underscore.
         style = {"color": f"C{number + 1}", "markerfacecolor": "none", "markersize": 9}
-        ax.plot(x[place], y[place], NAMED[number], label=f" {_short(name)}", **style)
+        ax.plot(x[place], y[place], MARKERS[number], label=f" {_short(names[place])}", **style)
 
 
 def _axes(ax: Any, height: float = 4.6) -> Any:
@@ -183,8 +222,8 @@ def _finish(ax: Any) -> Any:
     return ax
 
 
-def _label(criterion: str) -> str:
-    return f"{CRITERIA[criterion].title} ({CRITERIA[criterion].scale}; lower is better)"
+def _label(criterion: Criterion) -> str:
+    return f"{criterion.title} ({criterion.scale}; lower is better)"
 
 
 def _short(name: object, most: int = 36) -> str:

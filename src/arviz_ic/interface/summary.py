@@ -1,62 +1,36 @@
-"""Results and tables in plain words, rounded to the digits that their errors support."""
+"""Results and tables in plain words."""
 
-import html
 import math
-import textwrap
-from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from arviz_ic.results.criterion import CRITERIA
-from arviz_ic.results.criterion import heading as title
-
-WIDTH = 100
-PADDING = "vertical-align:top;padding:2px 14px 2px 0"
-
-
-class Summary(str):
-    """Text that shows as itself on a terminal and as HTML in a notebook."""
-
-    markup: str
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        return self.markup
-
-
-def decimals(*errors: float) -> int:
-    """Decimals that show the largest error to one digit, or to two if it starts with 1 or 2."""
-    known = [error for error in errors if 0 < error < math.inf]
-    return min(max(-math.floor(math.log10(max(known) / 3)), 0), 6) if known else 2
-
-
-def with_errors(value: Any, se: Any = math.nan, mcse: Any = math.nan) -> str:
-    places = decimals(float(se), float(mcse))
-    errors = [f"standard error {float(se):.{places}f}"] if np.isfinite(se) else []
-    if np.isfinite(mcse):
-        errors.append(f"Monte Carlo error {float(mcse):.{decimals(float(mcse))}f}")
-    return f"{float(value):.{places}f}" + (f" ({', '.join(errors)})" if errors else "")
+from arviz_ic.comparison.ranking import Ranking, Row, ranking_of
+from arviz_ic.comparison.remarks import words
+from arviz_ic.comparison.verdicts import exponential, has_doubts
+from arviz_ic.interface.rounding import row_decimals, with_errors
+from arviz_ic.interface.text import Summary, assemble, escape, grid, printable, wrap
+from arviz_ic.results.criterion import CRITERIA, criterion_of, heading
 
 
 def of_result(result: xr.Dataset) -> Summary:
-    attrs, criterion = result.attrs, result.attrs["criterion"]
-    name = CRITERIA[criterion].variable
+    attrs, criterion = result.attrs, criterion_of(result.attrs)
+    name = criterion.variable
     value = with_errors(result[name], result.get(f"{name}_se", math.nan), result[f"{name}_mcse"])
-    rows = [(CRITERIA[criterion].title, f"{value}; {CRITERIA[criterion].scale}, lower is better")]
+    rows = [(criterion.title, f"{value}; {criterion.scale}, lower is better")]
     if "elpd" in result:
         rows.append(("elpd", f"{with_errors(result['elpd'], result['se'])}; higher is better"))
     if "p" in result:
-        meaning = "b, the correction for bias" if criterion == "bpic" else "effective parameters"
+        meaning = criterion.meanings.get("p", "effective parameters")
         rows.append(("p", f"{float(result['p']):.1f} {meaning}"))
-    if criterion == "free_energy" and "wbic" in result:
-        gap = float(result["wbic"] - result["free_energy"])
-        value = with_errors(result["wbic"], mcse=result["wbic_mcse"])
-        rows.append(("WBIC", f"{value}; {gap:+.1f} from the free energy that it approximates"))
+    for other in CRITERIA.values():  # as WBIC beside the free energy that it approximates
+        if other.variable != name and other.variable in result.data_vars:
+            value = with_errors(
+                result[other.variable], mcse=result.get(f"{other.variable}_mcse", math.nan)
+            )
+            gap = float(result[other.variable] - result[name])
+            rows.append((other.title, f"{value}; {gap:+.1f} from the value above"))
     if "wbic_bound" in result:
         rows.append(
             (
@@ -67,11 +41,11 @@ def of_result(result: xr.Dataset) -> Summary:
     if "learning_coefficient" in result:
         rows.append(("Learning coefficient", _learning(result)))
     rows += [("Observations", _observations(result)), ("Draws", _draws(result))]
-    if "elpd_loo" in result:
+    if "elpd_loo" in result and "pareto_k" in result:
         rows.append(("PSIS-LOO", _loo(result)))
     indent = max(len(key) for key, _ in rows) + 2
-    body = "\n".join(_wrap(text, key.ljust(indent)) for key, text in rows)
-    return _assemble(title(attrs), body, _grid(rows, "left"), attrs)
+    body = "\n".join(wrap(text, key.ljust(indent)) for key, text in rows)
+    return assemble(heading(attrs), body, grid(rows, "left"), attrs)
 
 
 def _learning(result: xr.Dataset) -> str:
@@ -118,77 +92,49 @@ def _loo(result: xr.Dataset) -> str:
 
 
 def of_table(table: pd.DataFrame) -> Summary:
-    attrs = table.attrs
-    name = CRITERIA[attrs["criterion"]].variable
-    spread = [table[column].min() for column in ("se", "mcse") if column in table]
-    places = {"p": 1, "mcse": decimals(table["mcse"].max()), "p_worse": 2, "weight": 2}
-    if "dse" in table:  # a difference is often known far better than either score
-        paired = decimals(table["dse"].iloc[1:].min(), table["mcse"].max())
-        places |= dict.fromkeys(("elpd_diff", "dse"), max(paired, 1))
-    shown = pd.DataFrame(index=[printable(str(model)) for model in table.index])
-    for column, values in table.items():
-        if column == "warning":
-            shown[column] = np.where(values, "yes", "no")
-        elif values.dtype.kind == "f":
-            digits = 0 if "rank" in column else places.get(column, max(decimals(*spread), 1))
-            shown[column] = ["-" if np.isnan(x) else f"{x:z.{digits}f}" for x in values]
+    ranking, attrs = ranking_of(table), table.attrs
+    filled = table.dropna(axis="columns", how="all")
+    cells = [
+        _cells(ranking, row, dict(zip(filled.columns, values, strict=True)))
+        for row, values in zip(ranking.shown, filled.to_numpy(object), strict=True)
+    ]
+    columns = [printable(str(column)) for column in filled.columns]
+    shown = pd.DataFrame(cells, [printable(row.name) for row in ranking.shown], columns)
+    n, legend = attrs["n_data_points"], _legend(ranking, attrs["method"], columns)
+    title = f"Comparison by {heading(attrs)}" + (f", on {n} observations" if n > 1 else "")
+    rows = grid([("", *shown), *shown.itertuples()], "right")
+    markup = f'<div style="overflow-x:auto">{rows}</div><p>{escape(legend)}</p>'
+    return assemble(title, f"{shown.to_string()}\n{wrap(legend, '')}", markup, words(ranking))
+
+
+def _cells(ranking: Ranking, row: Row, values: dict[str, object]) -> list[str]:
+    places, texts = row_decimals(ranking, row), []
+    for column, x in values.items():
+        if isinstance(x, bool | np.bool_):
+            text = "yes" if x else "no"
+        elif not isinstance(x, float):
+            text = printable(str(x))
+        elif column == "bayes_factor":
+            text = exponential(-row.cells["free_energy_diff"])
+        elif math.isnan(x):
+            text = "-"
+        elif column == "bayes_factor_mcse":
+            text = exponential(math.log(x)) if 0 < x < math.inf else "-"
         else:
-            shown[column] = values.to_numpy()
-    n = attrs["n_data_points"]
-    heading = f"Comparison by {title(attrs)}" + (f", on {n} observations" if n > 1 else "")
-    legend = f"{name} ({CRITERIA[attrs['criterion']].scale}): lower is better."
-    legend += (
-        " elpd: higher is better; se, dse and mcse are on its scale." if "elpd" in table else ""
-    )
-    legend += f" Weights: {attrs['method']}." if attrs["method"] else ""
-    grid = _grid([("", *shown), *shown.itertuples()], "right")
-    markup = f'<div style="overflow-x:auto">{grid}</div><p>{_escape(legend)}</p>'
-    return _assemble(heading, f"{shown.to_string()}\n{_wrap(legend, '')}", markup, attrs)
+            text = f"{x:z.{places[column]}f}" if column in places else f"{x:g}"
+        texts.append(f"({text})" if column == "weight" and has_doubts(ranking) else text)
+    return texts
 
 
-def _assemble(heading: str, body: str, markup: str, attrs: dict[Any, Any]) -> Summary:
-    text, markup = [heading, body], f"<p><strong>{_escape(heading)}</strong></p>{markup}"
-    for label, key in (("Notes", "notes"), ("Doubtful", "reasons")):
-        if sentences := attrs[key].splitlines():
-            text += ["", f"{label}:", *(_wrap(sentence, "- ") for sentence in sentences)]
-            markup += f"<p><strong>{label}</strong></p><ul>{_items(sentences)}</ul>"
-    summary = Summary("\n".join(text))
-    # These classes keep MathJax from reading a $ in a name as the start of a formula.
-    summary.markup = f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
-    return summary
-
-
-def _grid(rows: Iterable[Sequence[object]], align: str) -> str:
-    """A table whose rows start with their heading."""
-    lines = []
-    for heading, *cells in rows:
-        line = f'<th style="text-align:left;{PADDING}">{_escape(heading)}</th>'
-        line += "".join(
-            f'<td style="text-align:{align};{PADDING}">{_escape(x)}</td>' for x in cells
-        )
-        lines.append(f"<tr>{line}</tr>")
-    return f"<table>{''.join(lines)}</table>"
-
-
-def _items(sentences: Iterable[str]) -> str:
-    return "".join(f"<li>{_escape(sentence)}</li>" for sentence in sentences)
-
-
-def _escape(text: object) -> str:
-    return html.escape(printable(str(text)))
-
-
-def printable(text: str) -> str:
-    """Names must not steer a terminal, or ask a font for a control character."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def _wrap(text: str, start: str) -> str:
-    return textwrap.fill(
-        printable(text),
-        WIDTH,
-        initial_indent=start,
-        subsequent_indent=" " * len(start),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+def _legend(ranking: Ranking, method: str, columns: list[str]) -> str:
+    criterion, base = ranking.criterion, ranking.compared[ranking.reference].name
+    doubts = ", in brackets as they rest on a doubtful score" if has_doubts(ranking) else ""
+    parts = {
+        criterion.variable: f"{criterion.variable} ({criterion.scale}): lower is better.",
+        "elpd": "elpd: higher is better; se, dse and mcse are on its scale.",
+        "bayes_factor": f"bayes_factor: of each model over {base!r}.",
+        "weight": f"Weights: {method}{doubts}.",
+        "high_k": "high_k: observations whose Pareto k is above its limit.",
+    }
+    said = [text for column, text in parts.items() if column in columns]
+    return " ".join(said + ([f"Differences are from {base!r}."] if ranking.reference else []))

@@ -36,7 +36,7 @@ MEANINGS = {
 
 def meanings(criterion: Criterion) -> dict[str, str]:
     """The `long_name` of each variable that a result of this criterion may have."""
-    found = dict(MEANINGS)
+    found: dict[str, str] = {}
     for each in (*CRITERIA.values(), criterion):  # a result may carry another criterion
         name, scale = each.variable, each.scale
         found |= {
@@ -45,7 +45,7 @@ def meanings(criterion: Criterion) -> dict[str, str]:
             f"{name}_mcse": f"Monte Carlo error of {name}, {scale}",
             **each.meanings,
         }
-    return found
+    return found | MEANINGS | dict(criterion.meanings)  # only its own may reword a shared one
 
 
 def safe_names(names: Collection[str], reserved: Collection[str]) -> dict[str, str]:
