@@ -196,6 +196,8 @@ def _diagnostic_columns(results: Results) -> dict[str, Array]:
 
 
 def _high_k(result: xr.Dataset) -> float:
+    if "n_high_k" in result.variables:  # which leaves out those that are harmless or repaired
+        return int(result.variables["n_high_k"].data)
     if "pareto_k" not in result.variables:
         return math.nan
     return int(np.count_nonzero(result.variables["pareto_k"].values > result.attrs["good_k"]))

@@ -15,6 +15,7 @@ from arviz_ic.data.layout import Layout
 from arviz_ic.errors import listing, require
 from arviz_ic.interface.text import printable
 from arviz_ic.kernels import Array
+from arviz_ic.methods.repair import PSIS
 from arviz_ic.results.criterion import Criterion, criterion_of, heading
 from arviz_ic.results.kinds import is_result, whole_result
 
@@ -132,7 +133,13 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
     ax.axvline(limit, color="C3", linestyle="--", linewidth=1, label=f"k = {limit:.2f}, the limit")
     edge = k[fitted].max(initial=limit) + 0.15
     named = _to_name(result, names, np.fmax(k / limit, p / LARGE_PENALTY))
-    _scatter(ax, np.where(fitted, k, edge), p, names, named)
+    k = np.where(fitted, k, edge)
+    _scatter(ax, k, p, names, named)
+    if (
+        "estimated_by" in result
+        and (cured := result["estimated_by"].values.ravel()[cells] != PSIS).any()
+    ):
+        ax.plot(k[cured], p[cured], "x", color="black", markersize=5, label="repaired")
     apart = f"\n{np.sum(~fitted)} with no k are drawn at the right edge" if not fitted.all() else ""
     ax.set(xlabel=f"Pareto k (lower is better){apart}", ylabel="Penalty p_i (lower is better)")
 

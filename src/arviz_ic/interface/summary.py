@@ -134,7 +134,7 @@ def _legend(ranking: Ranking, method: str, columns: list[str]) -> str:
         "elpd": "elpd: higher is better; se, dse and mcse are on its scale.",
         "bayes_factor": f"bayes_factor: of each model over {base!r}.",
         "weight": f"Weights: {method}{doubts}.",
-        "high_k": "high_k: observations whose Pareto k is above its limit.",
+        "high_k": "high_k: observations for which PSIS-LOO fails.",
     }
     said = [text for column, text in parts.items() if column in columns]
     return " ".join(said + ([f"Differences are from {base!r}."] if ranking.reference else []))
