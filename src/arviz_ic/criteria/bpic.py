@@ -14,6 +14,7 @@ from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.mode import posterior_axes, posterior_mode
 from arviz_ic.methods.plug_in import averages, refuse_discrete
+from arviz_ic.methods.stein import stein_doubts
 from arviz_ic.models.capabilities import Derivatives, Points
 from arviz_ic.models.constraints import discrete
 from arviz_ic.models.points import summed
@@ -97,7 +98,7 @@ def bpic(
             ),
             findings=Findings(variables=variables),
         )
-        return build(BPIC, scan, estimate, loo_beside(scan))
+        return build(BPIC, scan, estimate, stein_doubts(scan), loo_beside(scan))
 
 
 def _log_joint(bound: BoundModel, model: Derivatives, points: Points) -> Array:

@@ -15,6 +15,7 @@ from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.plug_in import Point, plug_in
 from arviz_ic.methods.repair import RepairOptions, repaired
 from arviz_ic.methods.sampler import Seed
+from arviz_ic.methods.stein import stein_doubts
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.crosscheck import cross_check
@@ -109,7 +110,7 @@ def dic(
         else:
             estimate = _variance(scan) if penalty == "variance" else _predictive(scan)
         scan, of_loo = repaired(scan, options)
-        return build(DIC, scan, estimate, _judge(scan, estimate), of_loo)
+        return build(DIC, scan, estimate, stein_doubts(scan), _judge(scan, estimate), of_loo)
 
 
 def _plugin(scan: Scan, point: Point) -> Estimate:

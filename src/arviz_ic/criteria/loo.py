@@ -10,6 +10,7 @@ from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.methods.repair import RepairOptions, repaired
 from arviz_ic.methods.sampler import Seed
+from arviz_ic.methods.stein import stein_doubts
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.estimate import from_elpd
@@ -77,4 +78,4 @@ def loo(
             by_chain=psis.chain_elpd,
             error=None if scan.repairs is None else scan.repairs.error,
         )
-        return build(LOO, scan, estimate, findings)
+        return build(LOO, scan, estimate, stein_doubts(scan), findings)

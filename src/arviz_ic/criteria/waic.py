@@ -11,6 +11,7 @@ from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.repair import RepairOptions, repaired
 from arviz_ic.methods.sampler import Seed
+from arviz_ic.methods.stein import stein_doubts
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.crosscheck import cross_check
@@ -82,7 +83,7 @@ def waic(
             by_chain=densities.chain_lppd - moments.chain_variance,
         )
         scan, of_loo = repaired(scan, options)
-        return build(WAIC, scan, estimate, _judge(scan, elpd_i), of_loo)
+        return build(WAIC, scan, estimate, stein_doubts(scan), _judge(scan, elpd_i), of_loo)
 
 
 def _judge(scan: Scan, elpd_i: Array) -> Findings:

@@ -1,7 +1,7 @@
 """Opens a fit of either ArviZ generation, an array or a file as a plain set of groups."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +37,7 @@ class Fit:
     sample_stats: xr.Dataset = field(default_factory=lambda: _NOTHING)
     observed_data: xr.Dataset = field(default_factory=lambda: _NOTHING)
     constant_data: xr.Dataset = field(default_factory=lambda: _NOTHING)
+    group_names: tuple[str, ...] = ()  # of all its groups, also those that are not read
     model: Any = None  # where a sampler's own object carries it
     bare: bool = False  # whether `log_likelihood` came with no group name to vouch for it
     unlabelled: bool = False  # whether its dims were taken by position
@@ -58,9 +59,10 @@ def _read(data: Any, cleanup: ExitStack) -> Fit:
     if isinstance(data, xr.DataTree):
         groups = {name: data[name].to_dataset() for name in GROUPS if name in data.children}
         own_name = "" if data.is_root and data.name not in GROUPS else str(data.name)
-        return _from_groups(groups or {own_name: data.to_dataset()})
+        return _from_groups(groups or {own_name: data.to_dataset()}, data.children)
     if ARVIZ_0 and isinstance(data, az.InferenceData):
-        return _from_groups({name: data[name] for name in GROUPS if name in data.groups()})
+        groups = {name: data[name] for name in GROUPS if name in data.groups()}
+        return _from_groups(groups, data.groups())
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(name="log_likelihood" if data.name is None else data.name)
     return _from_groups({"": data}) if isinstance(data, xr.Dataset) else _from_array(data)
@@ -71,11 +73,11 @@ def as_fit(groups: Mapping[str, xr.Dataset]) -> Any:
     return az.InferenceData(**groups) if ARVIZ_0 else xr.DataTree.from_dict(dict(groups))
 
 
-def _from_groups(groups: Mapping[str, xr.Dataset]) -> Fit:
+def _from_groups(groups: Mapping[str, xr.Dataset], unread: Iterable[str] = ()) -> Fit:
     """The group with no name is the root."""
     named: dict[str, Any] = {name: groups[name] for name in GROUPS if name in groups}
     if named or "" not in groups:
-        return Fit(**named)
+        return Fit(**named, group_names=(*groups, *unread))
     if "criterion" in groups[""].attrs and "draw_influence" in groups[""]:
         raise ValueError(
             "This is a result, not a fit. Read a saved one with azic.load(path), and rank "

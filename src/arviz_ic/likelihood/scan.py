@@ -17,6 +17,7 @@ from arviz_ic.kernels import Array, Kernel, Record, of_observations
 from arviz_ic.kernels.moments import Densities, Moments, lowest
 from arviz_ic.kernels.one_pass import Sums, one_pass
 from arviz_ic.kernels.psis import Psis
+from arviz_ic.likelihood.edges import at_an_edge
 from arviz_ic.likelihood.observations import Observations
 from arviz_ic.models.capabilities import Points
 from arviz_ic.models.points import count
@@ -61,6 +62,14 @@ class Scan:
     @property
     def psis(self) -> Psis | None:
         return self.sums.psis
+
+    @cached_property
+    def edges(self) -> Array:
+        """Whether each observation is impossible just beyond the draws. Only a model can tell."""
+        bound = self.observations.likelihood.bound
+        if bound is None or not self.observations.is_pointwise:
+            return np.zeros(self.n, bool)
+        return at_an_edge(bound, self.select, self.n)
 
     def again(self, kernel: Kernel[Record]) -> Record:
         """Another pass, with any kernel."""

@@ -103,7 +103,8 @@ def _cures(scan: Scan, needy: Array, options: RepairOptions) -> tuple[list[Cure]
     refits = Refits(scan, seed, options.sample_kwargs, tune=100, draws=250)
     cures: list[Cure] = []
     try:
-        cures += _matched(refits, needy)
+        # No map of the draws is sure to cover what lies beyond an edge.
+        cures += _matched(refits, needy[~scan.edges[needy]])
         rest = needy[~np.isin(needy, [cure.observation for cure in cures])]
         if options.max_refits is not None and rest.size > options.max_refits:
             return cures, _over_budget(refits, rest.size, options.max_refits)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from arviz_ic.data.approximations import CONSEQUENCE, approximation
 from arviz_ic.data.layout import Layout
 from arviz_ic.data.statistics import statistic
 from arviz_ic.errors import warn
@@ -26,6 +27,9 @@ def build(criterion: Criterion, scan: Scan, estimate: Estimate, *more: Findings)
     if monte_carlo.chains is None:
         samples = scan.observations.samples
         diverging = statistic(scan.observations.fit, "diverging", samples)
+        if method := approximation(scan.observations.fit):
+            reason = f"The draws come from {method}, not from the posterior. {CONSEQUENCE}"
+            findings = Findings(reasons=[reason]) | findings
     else:
         samples = Layout(dict(zip(("chain", "draw"), influence.shape, strict=True)))
         diverging = monte_carlo.chains.diverging

@@ -17,7 +17,7 @@ HARMLESS_WEIGHT = 1.5
 
 def psis_fails(scan: Scan) -> Array:
     """For each present observation, whether its PSIS-LOO value cannot be trusted."""
-    return _heavy(scan, k_limit(scan.observations.samples.size)) | _lopsided(scan)
+    return _heavy(scan, k_limit(scan.observations.samples.size)) | _lopsided(scan) | _edges(scan)
 
 
 def loo_values(scan: Scan) -> Findings:
@@ -37,13 +37,29 @@ def loo_values(scan: Scan) -> Findings:
 
 def loo_beside(scan: Scan) -> Findings:
     """PSIS-LOO for a criterion that makes no use of it, and so does not share its doubts."""
-    doubts = loo_doubts(scan)
+    doubts = Findings() if scan.psis is None else loo_doubts(scan)
     aside = [f"For elpd_loo only: {reason}" for reason in doubts.reasons]
     return loo_values(scan) | Findings(notes=[*aside, *doubts.notes])
 
 
 def loo_doubts(scan: Scan, advice: str | None = None) -> Findings:
     """Whether PSIS-LOO can be trusted. By default the advice is to repair it."""
+    advice = advice or _how_to_repair(scan)
+    return _edge_doubts(scan, advice) | _pareto_doubts(scan, advice)
+
+
+def _edge_doubts(scan: Scan, advice: str) -> Findings:
+    if not (edges := _edges(scan)).any():
+        return Findings()
+    reason = (
+        "Just beyond the draws an observation is impossible, and so alone holds the posterior "
+        f"there: {scan.units.worst(-scan.moments.mean, edges)}. WAIC, DIC and PSIS-LOO then all "
+        f"flatter the model, whatever Pareto k says. {advice}"
+    )
+    return Findings(reasons=[reason])
+
+
+def _pareto_doubts(scan: Scan, advice: str) -> Findings:
     if (psis := scan.psis) is None:
         return Findings()
     k, samples, worst = psis.k, scan.observations.samples.size, scan.units.worst
@@ -54,7 +70,6 @@ def loo_doubts(scan: Scan, advice: str | None = None) -> Findings:
             "raw weights. Draw more samples."
         )
         return Findings(reasons=[reason])
-    advice = advice or _how_to_repair(scan)
     heavy, lopsided = _heavy(scan, limit), _lopsided(scan)
     if heavy.any():
         reasons.append(
@@ -122,6 +137,8 @@ def cross_check(
             f"The cross-check is inconclusive: {name} is close to looic, but with Pareto k "
             f"above 1 both can be far from exact cross-validation. {advice}"
         )
+    elif _edges(scan).any():  # `loo_doubts` gives the reason
+        verdict = "inconclusive"
     return Findings(
         variables={"loo_gap": gap, "loo_tolerance": tolerance},
         attrs={"cross_check": verdict},
@@ -138,6 +155,10 @@ def _heavy(scan: Scan, limit: float) -> Array:
 def _lopsided(scan: Scan) -> Array:
     assert scan.psis is not None
     return _uneven(scan) & np.isnan(scan.psis.k) & (scan.psis.share > NO_TAIL_SHARE)
+
+
+def _edges(scan: Scan) -> Array:
+    return scan.edges & ~_repaired(scan)
 
 
 def _uneven(scan: Scan) -> Array:
