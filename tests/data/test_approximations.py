@@ -40,3 +40,16 @@ def test_pymc_advi_is_doubtful_and_one_chain_of_nuts_is_not():
     assert "such as ADVI" in fit.waic().attrs["reasons"]
     sampled = known.without(zoo.sample(model, chains=1), "sample_stats")
     assert not sampled.waic().warning
+
+
+@pytest.mark.backends
+def test_stans_approximations_are_doubtful():
+    model = zoo.linear("stan", CASE)
+    program = model.cmdstan_model
+    runs = {
+        "ADVI": program.variational(model.data, seed=1, require_converged=False),
+        "Pathfinder": program.pathfinder(model.data, seed=1),
+        "Laplace": program.laplace_sample(model.data, seed=1),
+    }
+    for method, run in runs.items():
+        assert method in azic.waic(run).attrs["reasons"]

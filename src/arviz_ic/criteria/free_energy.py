@@ -90,8 +90,8 @@ def free_energy(
         notes = []
         if rough := [rung.beta for rung in rungs if rung.diverging.any()]:
             notes.append(
-                f"The divergences are at beta up to {max(rough):.2g}. Near the prior, a log link "
-                "or a bound makes a wall that the chains bounce off, which is mostly harmless."
+                f"The tempered chains' divergences are at beta up to {max(rough):.2g}. Near the "
+                "prior, a log link or a bound can cause them; narrower priors help."
             )
         dim = parameter_count(adapter, rungs[-1].run.points)
         variables: dict[str, Any] = {"n_data_points": n, "n_parameters": dim}
