@@ -25,6 +25,9 @@ class Choice(TypedDict, total=False):
     missing : {"drop", "keep"}, optional
         Settles cells that could be data or padding: those with no observed value, and those
         whose log-likelihood is always 0.
+    log_jacobian : array, optional
+        For a model of a transformed outcome, added to each observation's log-likelihood. For a
+        model of ``log(y)``, it is ``-np.log(y)``.
     threads : int, optional
         The most threads to use. By default, one per CPU that the process may use, up to 8.
     """
@@ -34,6 +37,7 @@ class Choice(TypedDict, total=False):
     sum_dims: str | Sequence[str] | None
     group_by: Any
     missing: Literal["drop", "keep"] | None
+    log_jacobian: Any
     threads: int | None
 
 

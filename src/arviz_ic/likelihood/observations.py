@@ -98,7 +98,8 @@ class Observations:
             "unit": " x ".join(layout.sizes),
         }
         known = [each.outcomes for each in self.evidence if each.outcomes is not None]
-        if len(known) < len(names):
+        # Transformed values cannot be checked against the original ones.
+        if len(known) < len(names) or self.choice.get("log_jacobian") is not None:
             return attrs | {"fingerprint": "", "observed_type": ""}
         digests = np.zeros(layout.size + 1, np.uint64)
         for values, index in zip(known, units.indexes, strict=True):

@@ -142,6 +142,8 @@ def scan_of(
             "There are no observations to score: every cell is NaN or 0 in all draws, or has "
             "no observed value. Check the model's mask and the observed data."
         )
+    if observations.choice.get("log_jacobian") is not None:
+        notes.append("The log Jacobian that was given is included.")
     if factors := observations.likelihood.unassigned:
         left_out.append(f"{listing(factors)} is not data and was not scored.")
     scan = Scan(

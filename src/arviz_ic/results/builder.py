@@ -16,6 +16,7 @@ from arviz_ic.likelihood.scan import Scan
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.diagnostics import diagnose
 from arviz_ic.results.estimate import Estimate, Findings
+from arviz_ic.results.jacobian import log_jacobian, shifted
 from arviz_ic.results.names import meanings, safe_names
 from arviz_ic.version import SCHEMA_VERSION, __version__
 
@@ -62,7 +63,10 @@ def build(criterion: Criterion, scan: Scan, estimate: Estimate, *more: Findings)
         **findings.attrs,
         **scan.observations.attrs(scan.units),
     }
-    result = _labelled(criterion, values, findings.pointwise, scan, samples)
+    pointwise = dict(findings.pointwise)
+    if (jacobian := log_jacobian(scan)) is not None:
+        values, pointwise = shifted(criterion, values, pointwise, jacobian)
+    result = _labelled(criterion, values, pointwise, scan, samples)
     result.attrs = attrs
     if reasons:
         warn(f"{criterion.title} is doubtful.\n{attrs['reasons']}")

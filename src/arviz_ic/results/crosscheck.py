@@ -113,10 +113,7 @@ def cross_check(
         moved = 2 * abs(repairs.psis_elpd - psis.elpd.sum())
         too = " too" if abs(gap) > tolerance else ""
         of_psis = f"off{too}, by {moved:.1f}" if moved > tolerance else "right"
-        advice = (
-            f"{name} is wrong, and plain PSIS-LOO was {of_psis}. Report the repaired LOO, "
-            f"looic = {-2 * psis.elpd.sum():.1f}, from azic.loo(fit, model)."
-        )
+        advice = f"{name} is wrong, and plain PSIS-LOO was {of_psis}. Report azic.loo(fit, model)."
         if abs(gap) <= tolerance:
             notes.append(f"The repaired LOO confirms {name}; plain PSIS-LOO was {of_psis}.")
     if abs(gap) > tolerance:
