@@ -4,6 +4,7 @@ import functools
 from dataclasses import replace
 from unittest import mock
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ import xarray as xr
 import arviz_ic as azic
 from arviz_ic.methods.refits import Refits
 from tests import zoo
-from tests.known import Gaussian, groups_of, make_fit, within_mcse
+from tests.known import ARVIZ_0, Gaussian, groups_of, make_fit, within_mcse
 from tests.studies import loo_repair
 
 N, D = 60, 3  # the contract tests' shape, so that compiled code is shared
@@ -268,3 +269,13 @@ class TestHoldout:
     def test_an_outlier_is_doubtful(self):
         result = azic.holdout(PLAIN.fit(), GROSS.function)
         assert "'50'" in result.reasons and "azic.kfold" in result.reasons
+
+
+@pytest.mark.backends
+def test_arviz_says_why_it_cannot_moment_match_our_result():
+    fit, model = MILD.fit(), zoo.linear("pymc", MILD)
+    converted = azic.to_arviz(azic.loo(fit))
+    assert converted.warning and converted.pareto_k[50] > 0.7
+    if not ARVIZ_0:  # which has no moment matching
+        with pytest.raises(ValueError, match=r"importance weights.*azic\.loo\(fit, model\)"):
+            az.loo_moment_match(fit, converted, model=model)

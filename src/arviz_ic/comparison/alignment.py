@@ -17,8 +17,8 @@ Places = Array | slice
 FIX = (
     "Score every model on the same observations, in the same units (var_name=, sum_dims=, "
     "group_by=; binomial counts are not Bernoulli trials). For a model of a transformed outcome, "
-    "add the log Jacobian to its log-likelihood (for log y: ll - np.log(y)), then pass "
-    "check_data=False, which skips the check of values and labels."
+    "give its log Jacobian (for log y: log_jacobian=-np.log(y)). check_data=False skips the check "
+    "of values and labels."
 )
 
 
@@ -31,6 +31,7 @@ class Scored:
     layout: Layout | None
     present: Array
     order: tuple[str, ...]  # what besides its shape decides where an observation stands
+    left_out: list[str]  # sentences on the data that were not scored
 
     @classmethod
     def of_result(cls, result: xr.Dataset) -> "Scored":
@@ -51,7 +52,14 @@ class Scored:
     def _of(cls, n: int, layout: Layout | None, present: Array, attrs: Any) -> "Scored":
         joined = attrs["var_name"] if attrs.get("combine") == "concat" else ""
         order = (joined, attrs.get("group_by", ""))
-        return cls(n, attrs["fingerprint"].split(), layout, present, order)
+        return cls(
+            n,
+            attrs["fingerprint"].split(),
+            layout,
+            present,
+            order,
+            attrs.get("left_out", "").splitlines(),
+        )
 
     @cached_property
     def places(self) -> Places:
@@ -72,7 +80,10 @@ def align(models: Mapping[str, Scored], check_data: bool) -> dict[str, Places]:
         for name in names:
             found = _pair(models[first], models[name], check_data)
             if isinstance(found, str):
-                raise ValueError(f"Cannot compare {first!r} with {name!r}: {found}. {FIX}")
+                gaps = "".join(
+                    f"In {x!r}: {why} " for x in (first, name) for why in models[x].left_out
+                )
+                raise ValueError(f"Cannot compare {first!r} with {name!r}: {found}. {gaps}{FIX}")
             places[name] = found
     return places
 

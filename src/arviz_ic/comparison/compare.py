@@ -86,12 +86,14 @@ def compare(
             f"{listing(options)} applies to fits, but these are finished results. Pass the fits."
         )
 
+    jacobians = _jacobians(options.pop("log_jacobian", {}), fits)
     if fits and "n_obs" not in options:
-        stored = {name: fit for name, fit in fits.items() if name not in models}
+        stored = {name: fit for name, fit in fits.items() if name not in models | jacobians}
         _check_early(stored, results, options, check_data)
     for name, fit in fits.items():
         with _about(name), warnings_held_back():  # one warning follows for all
-            results[name] = criterion.function(fit, models.get(name), **options)
+            own = {"log_jacobian": jacobians[name]} if name in jacobians else {}
+            results[name] = criterion.function(fit, models.get(name), **options, **own)
     table = tabulate(results, method, check_data, reference)
     if doubtful := [name for name in table.index if results[name].attrs["reasons"]]:
         warn(
@@ -120,6 +122,15 @@ def _result(name: str, value: Any) -> xr.Dataset | None:
             if not is_result(value):
                 raise ValueError("This is a saved table. Read it with azic.load(path).")
         return whole_result(value) if is_result(value) else None
+
+
+def _jacobians(given: Any, fits: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(given, Mapping) or not set(map(str, given)) <= fits.keys():
+        raise ValueError(
+            "Give each log Jacobian by the model's name, as in log_jacobian={'log y': -np.log(y)}. "
+            f"The fits are {listing(fits, 20)}."
+        )
+    return {str(name): values for name, values in given.items()}
 
 
 def _criterion(ic: str | None, results: Mapping[str, xr.Dataset]) -> Criterion:

@@ -1,7 +1,7 @@
 """Results and tables in the forms that the installed ArviZ expects."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NoReturn
 
 import arviz as az
 import numpy as np
@@ -82,9 +82,24 @@ def _result(result: xr.Dataset, kind: str) -> Any:
         names = {"elpd": f"elpd_{kind}", "p": f"p_{kind}", "elpd_i": f"{kind}_i"}
         series = {names.get(key, key): value for key, value in fields.items() if value is not None}
         return az.ELPDData(data=list(series.values()), index=list(series))
+    if kind == "loo":
+        fields["log_weights"] = NoWeights()
     if any(field.name == "kind" for field in dataclasses.fields(az.ELPDData)):  # to 1.3.2
         return az.ELPDData(kind=kind, **fields)
     return (az.ELPDDataLOO if kind == "loo" else ELPDDataWAIC)(**fields)
+
+
+class NoWeights:
+    """Stands where ArviZ keeps the importance weights, whose absence it does not check."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):  # as copy and pickle ask
+            raise AttributeError(name)
+        raise ValueError(
+            "This needs LOO's importance weights, which are as large as the log-likelihood, and "
+            "which results of arviz-ic do not keep. To repair a high Pareto k, call "
+            "azic.loo(fit, model). For ArviZ's own functions, start from az.loo(fit)."
+        )
 
 
 if not ARVIZ_0:

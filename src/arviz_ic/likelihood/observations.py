@@ -13,6 +13,7 @@ from arviz_ic.data.absent import Evidence
 from arviz_ic.data.fit import Fit, open_fit
 from arviz_ic.data.layout import Layout
 from arviz_ic.data.outcomes import fingerprint, outcomes
+from arviz_ic.data.rows import with_rows
 from arviz_ic.data.units import Units
 from arviz_ic.engine.scanner import Scanner
 from arviz_ic.engine.terms import Reader, Term
@@ -145,6 +146,8 @@ def arrange(
         )
         for variable, sure in zip(chosen, likelihood.sure_outcomes(), strict=True)
     ]
+    if bound is not None and (rows := bound.model.rows()) is not None:
+        fit, chosen = with_rows(fit, chosen, rows)
     sum_dims = as_names(choice.get("sum_dims"))
     units = Units.of(chosen, fit, choice.get("combine"), sum_dims, choice.get("group_by"))
     units = units.without([each.dropped for each in evidence])

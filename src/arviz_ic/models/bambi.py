@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 from bambi.utils import get_aliased_name
 from pytensor.graph.traversal import ancestors
@@ -20,6 +21,10 @@ class BambiAdapter(PyMCAdapter):
         if not model.built:
             model = copy.copy(model)
             model.build()
+        self.table, self.design = (
+            model.data,
+            model.components[model.family.likelihood.parent].design,
+        )
         self.components = model.backend.distributional_components.values()
         super().__init__(model.backend.model)
         centred = any(c.design_matrix_without_intercept is not None for c in self.components)
@@ -29,6 +34,9 @@ class BambiAdapter(PyMCAdapter):
                 "intercept is centred. For raw draws, as from a variational approximation, pass "
                 f"model.backend.model. For Bambi's, restore posterior.attrs[{MARK!r}] = 'bambi'."
             )
+
+    def rows(self) -> pd.DataFrame:
+        return self.table.dropna(subset=list(self.design.data.columns))
 
     def parameters(self, posterior: xr.Dataset) -> xr.Dataset:
         for offset, effect, scale in self._offsets():

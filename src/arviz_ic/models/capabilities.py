@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
+import pandas as pd
 import xarray as xr
 
 from arviz_ic.errors import listing
@@ -68,6 +69,10 @@ class Model(ABC):
     def observed(self) -> xr.Dataset:
         """The observed values, named like the terms."""
         return xr.Dataset()
+
+    def rows(self) -> pd.DataFrame | None:
+        """The rows of the user's table that are the observations, if the model was given one."""
+        return None
 
     def data(self) -> dict[str, Array]:
         """Every named array that the model holds."""
