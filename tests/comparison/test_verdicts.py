@@ -100,6 +100,10 @@ class TestBayesFactors:
         assert f"): {words} evidence on the scale of Kass and Raftery" in said
         assert ("cannot be told apart" in said) == (factor == 2)
 
+    def test_none_is_claimed_for_a_doubtful_score(self):
+        summary = azic.compare({"a": doubted(self.scored(0.0)), "b": self.scored(3.0)}).ic.summary()
+        assert "(0.05)" in summary and "No verdict" in summary and "evidence" not in summary
+
     def test_beyond_a_float(self):
         results = {"a": self.scored(0.0), "b": self.scored(1000 * np.log(10))}
         assert " 1.0e-1000 " in azic.compare(results).ic.summary()

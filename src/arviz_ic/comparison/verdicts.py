@@ -12,6 +12,7 @@ from arviz_ic.results.criterion import DEVIANCE, NATS
 
 # Kass and Raftery (1995) step at 2 log B = 2, 6 and 10: Bayes factors of about 3, 20 and 150.
 EVIDENCE_STEPS, EVIDENCE = (1, 3, 5), ("negligible", "positive", "strong", "very strong")
+DECISIVE = 0.9773  # p_worse at twice dse
 
 
 def verdicts(ranking: Ranking) -> list[str]:
@@ -156,7 +157,7 @@ def _small_but_steady(ranking: Ranking, rows: list[Row]) -> list[str]:
     steady = [
         row
         for row in rows
-        if abs(row.cells.get("p_worse", math.nan) - 0.5) > 0.475
+        if abs(row.cells.get("p_worse", math.nan) - 0.5) > DECISIVE - 0.5
         and _close(ranking, row, base, row.cells["dse"])
     ]
     said = (

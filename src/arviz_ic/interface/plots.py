@@ -140,7 +140,7 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
         and (cured := result["estimated_by"].values.ravel()[cells] != PSIS).any()
     ):
         ax.plot(k[cured], p[cured], "x", color="black", markersize=5, label="repaired")
-    apart = f"\n{np.sum(~fitted)} with no k are drawn at the right edge" if not fitted.all() else ""
+    apart = f"\nAt the right edge: {np.sum(~fitted)} with no k" if not fitted.all() else ""
     ax.set(xlabel=f"Pareto k (lower is better){apart}", ylabel="Penalty p_i (lower is better)")
 
 

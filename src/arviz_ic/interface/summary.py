@@ -109,6 +109,8 @@ def of_table(table: pd.DataFrame) -> Summary:
 
 def _cells(ranking: Ranking, row: Row, values: dict[str, object]) -> list[str]:
     places, texts = row_decimals(ranking, row), []
+    base = ranking.compared[ranking.reference]
+    doubted = {"weight": has_doubts(ranking), "bayes_factor": row.doubtful or base.doubtful}
     for column, x in values.items():
         if isinstance(x, bool | np.bool_):
             text = "yes" if x else "no"
@@ -122,19 +124,20 @@ def _cells(ranking: Ranking, row: Row, values: dict[str, object]) -> list[str]:
             text = exponential(math.log(x)) if 0 < x < math.inf else "-"
         else:
             text = f"{x:z.{places[column]}f}" if column in places else f"{x:g}"
-        texts.append(f"({text})" if column == "weight" and has_doubts(ranking) else text)
+        texts.append(f"({text})" if doubted.get(column) else text)
     return texts
 
 
 def _legend(ranking: Ranking, method: str, columns: list[str]) -> str:
     criterion, base = ranking.criterion, ranking.compared[ranking.reference].name
-    doubts = ", in brackets as they rest on a doubtful score" if has_doubts(ranking) else ""
     parts = {
         criterion.variable: f"{criterion.variable} ({criterion.scale}): lower is better.",
         "elpd": "elpd: higher is better; se, dse and mcse are on its scale.",
         "bayes_factor": f"bayes_factor: of each model over {base!r}.",
-        "weight": f"Weights: {method}{doubts}.",
+        "weight": f"Weights: {method}.",
         "high_k": "high_k: observations for which PSIS-LOO fails.",
     }
     said = [text for column, text in parts.items() if column in columns]
+    if has_doubts(ranking) and {"weight", "bayes_factor"} & set(columns):
+        said.append("Numbers in brackets rest on a doubtful score.")
     return " ".join(said + ([f"Differences are from {base!r}."] if ranking.reference else []))
