@@ -80,7 +80,9 @@ def test_methods_show_their_options_and_leave_no_trace():
     assert list(inspect.signature(fit.waic).parameters) == options[1:]
     shown = pydoc.plain(pydoc.render_doc(fit.waic))
     assert "var_name:" in shown and "**choice" not in shown and "PSIS-LOO cross-check" in shown
-    assert b"arviz_ic." not in pickle.dumps((fit.waic().ic.summary() and fit, TABLE))
+    result = fit.waic()
+    assert "WAIC" in result.ic.summary() and "WAIC" in TABLE.ic.summary()
+    assert b"arviz_ic." not in pickle.dumps((fit, result, TABLE))
 
 
 def legend(ax):
@@ -189,9 +191,7 @@ def test_arviz_compare_and_plots_take_our_results(ic):
     for column in (f"elpd_{ic}" if ARVIZ_0 else "elpd", "elpd_diff", "weight"):
         assert theirs[column].to_numpy(float) == pytest.approx(table[column].to_numpy(), abs=1e-3)
     az.plot_compare(table)
-    assert is_drawn(table[f"elpd_{ic}" if ARVIZ_0 else "elpd"], axis=0) or is_drawn(
-        table["elpd_diff"], axis=0
-    )
+    assert is_drawn(table[f"elpd_{ic}" if ARVIZ_0 else "elpd_diff"], axis=0)
     if ic == "loo":
         az.plot_khat(converted["a"])
         assert is_drawn(results["a"].pareto_k.dropna("dim_0"), axis=1)

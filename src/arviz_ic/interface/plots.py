@@ -12,14 +12,13 @@ from arviz_ic.comparison.ranking import ranking_of
 from arviz_ic.comparison.table import common_criterion
 from arviz_ic.criteria.waic import LARGE_PENALTY
 from arviz_ic.data.layout import Layout
-from arviz_ic.errors import listing, require
-from arviz_ic.interface.text import printable
+from arviz_ic.errors import listing
+from arviz_ic.interface.drawing import MARKERS, axes, axis_label, finish, scatter, short
 from arviz_ic.kernels import Array
 from arviz_ic.methods.repair import PSIS
-from arviz_ic.results.criterion import Criterion, criterion_of, heading
+from arviz_ic.results.criterion import criterion_of, heading
 from arviz_ic.results.kinds import is_result, whole_result
 
-MARKERS = "s^Dv<>ph*"  # for the observations that are named in the legend
 WORST = 5  # how many are named where no warning names any
 THINNEST = 0.008  # of the axis; an error bar shorter than this hides behind its point
 GREY = "0.55"
@@ -31,14 +30,14 @@ def plot_table(table: pd.DataFrame, ax: Any = None) -> Any:
     cells = pd.DataFrame([row.cells for row in ranking.shown])
     value, rows = cells[name].to_numpy(), np.arange(len(cells))
     errors = (2 if ranking.predictive else 1) * cells.reindex(columns=["se", "dse", "mcse"])
-    ax = _axes(ax, height=1.9 + 0.4 * len(rows))
+    ax = axes(ax, height=1.9 + 0.4 * len(rows))
     ax.axvline(base.cells[name], color=GREY, linestyle=":", linewidth=1)
     reach = errors.max(axis="columns").fillna(0).to_numpy()
     visible = errors > THINNEST * np.ptp([value - reach, value + reach])
     if visible["se"].any():
         ax.errorbar(value, rows, xerr=errors["se"], fmt="none", lw=1.2, label="standard error")
     if (paired := errors["dse"].to_numpy() > 0).any() and visible["dse"].any():
-        label = f"standard error of the difference from {_short(base.name, 20)}"
+        label = f"standard error of the difference from {short(base.name, 20)}"
         style = {"fmt": "^", "color": GREY, "markersize": 4, "label": label}
         ax.errorbar(value[paired], rows[paired] + 0.3, xerr=errors["dse"][paired], **style)
     if visible["mcse"].any():
@@ -48,11 +47,11 @@ def plot_table(table: pd.DataFrame, ax: Any = None) -> Any:
         if (chosen := cells["warning"].to_numpy() == flag).any():
             style = {"color": "C0", "markerfacecolor": face, "markersize": 5, "zorder": 3}
             ax.plot(value[chosen], rows[chosen], "o", label=label, **style)
-    ax.set_yticks(rows, [_short(row.name) for row in ranking.shown], parse_math=False)
+    ax.set_yticks(rows, [short(row.name) for row in ranking.shown], parse_math=False)
     ax.locator_params(axis="x", nbins=5)
-    ax.set(ylim=(len(rows) - 0.3, -0.6), xlabel=_label(ranking.criterion))
+    ax.set(ylim=(len(rows) - 0.3, -0.6), xlabel=axis_label(ranking.criterion))
     ax.set_title(heading(table.attrs), parse_math=False)
-    return _finish(ax)
+    return finish(ax)
 
 
 def plot_result(result: xr.Dataset, kind: str | None, ax: Any = None) -> Any:
@@ -64,10 +63,10 @@ def plot_result(result: xr.Dataset, kind: str | None, ax: Any = None) -> Any:
             f"This result has the plots {listing(kinds)}, not {kind!r}. 'pointwise' needs an elpd "
             "for each observation, and 'path' a free energy from stepping stones."
         )
-    ax = _axes(ax)
+    ax = axes(ax)
     kinds[kind or next(iter(kinds))](result, ax)
     ax.set_title(heading(result.attrs), parse_math=False)
-    return _finish(ax)
+    return finish(ax)
 
 
 def plot_difference(
@@ -106,17 +105,17 @@ def plot_difference(
         )
     cells = np.arange(first["elpd_i"].size)[places[a]]
     difference = first["elpd_i"].values.ravel()[cells] - second["elpd_i"].values.ravel()[places[b]]
-    ax = _axes(ax)
+    ax = axes(ax)
     ax.axhline(0, color=GREY, linewidth=1)
     names = Layout.of(first["elpd_i"]).names(cells)
-    _scatter(ax, cells, difference, names, np.argsort(-np.abs(difference))[:WORST])
+    scatter(ax, cells, difference, names, np.argsort(-np.abs(difference))[:WORST])
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(
         xlabel="Observation, by position",
         ylabel="elpd_i, first - second\n(higher favours the first)",
     )
-    ax.set_title(f"First: {_short(a)}\nSecond: {_short(b)}", parse_math=False)
-    return _finish(ax)
+    ax.set_title(f"First: {short(a)}\nSecond: {short(b)}", parse_math=False)
+    return finish(ax)
 
 
 def _pointwise(result: xr.Dataset, ax: Any) -> None:
@@ -124,7 +123,7 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
     names = Layout.of(result["elpd_i"]).names(cells)
     if "pareto_k" not in result or "p_i" not in result:
         elpd = result["elpd_i"].values.ravel()[cells]
-        _scatter(ax, cells, elpd, names, _to_name(result, names, -elpd))
+        scatter(ax, cells, elpd, names, _to_name(result, names, -elpd))
         ax.xaxis.get_major_locator().set_params(integer=True)
         ax.set(xlabel="Observation, by position", ylabel="elpd_i (higher is better)")
         return
@@ -134,7 +133,7 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
     edge = k[fitted].max(initial=limit) + 0.15
     named = _to_name(result, names, np.fmax(k / limit, p / LARGE_PENALTY))
     k = np.where(fitted, k, edge)
-    _scatter(ax, k, p, names, named)
+    scatter(ax, k, p, names, named)
     if (
         "estimated_by" in result
         and (cured := result["estimated_by"].values.ravel()[cells] != PSIS).any()
@@ -183,7 +182,7 @@ def _pooled(result: xr.Dataset, ax: Any) -> float:
     ax.axhline(value, color=GREY, linewidth=1)
     if error > THINNEST / 4 * np.ptp(result["by_chain"].values):  # a band shows sooner than a bar
         ax.axhspan(value - error, value + error, color="C1", alpha=0.25, label="Monte Carlo error")
-    ax.set_ylabel(_label(criterion).replace(" (", "\n("))
+    ax.set_ylabel(axis_label(criterion).replace(" (", "\n("))
     ax.ticklabel_format(axis="y", useOffset=False)
     return error
 
@@ -199,40 +198,3 @@ def _path(result: xr.Dataset, ax: Any) -> None:
         label = f"WBIC, {float(result['wbic']):.1f}, at 1 / log n"
         ax.plot(result["beta"], result["wbic"], "D", color="C1", label=label)
     ax.set(xlabel="Inverse temperature (prior on the left)", ylabel="Nats (lower is better)")
-
-
-def _scatter(ax: Any, x: Array, y: Array, names: list[str], named: Array) -> None:
-    many = len(x) > 2000
-    ax.plot(x, y, ".", color="C0", markersize=2 if many else 6, alpha=0.6, rasterized=many)
-    for number, place in enumerate(named):
-        # The space keeps Matplotlib from hiding a label that starts with an underscore.
-        style = {"color": f"C{number + 1}", "markerfacecolor": "none", "markersize": 9}
-        ax.plot(x[place], y[place], MARKERS[number], label=f" {_short(names[place])}", **style)
-
-
-def _axes(ax: Any, height: float = 4.6) -> Any:
-    if ax is not None:
-        return ax
-    pyplot = require("matplotlib.pyplot", "plots")
-    return pyplot.subplots(figsize=(7.5, height), layout="constrained")[1]
-
-
-def _finish(ax: Any) -> Any:
-    """Put the legend under the axis label, where it covers nothing."""
-    from matplotlib.transforms import offset_copy
-
-    drop = 24 + 13 * len(ax.get_xlabel().splitlines())
-    below = offset_copy(ax.transAxes, ax.figure, y=-drop, units="points")
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-    for text in ax.legend(ncols=2, frameon=False, fontsize="small", **place).get_texts():
-        text.set_parse_math(False)
-    return ax
-
-
-def _label(criterion: Criterion) -> str:
-    return f"{criterion.title} ({criterion.scale}; lower is better)"
-
-
-def _short(name: object, most: int = 36) -> str:
-    text = printable(" ".join(str(name).split()))
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
