@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from arviz_ic.kernels import Block
-from arviz_ic.kernels.exponentials import exponentiate_in_place, invert_in_place
+from arviz_ic.kernels.exponentials import exponentiate_in_place
 from arviz_ic.kernels.moments import Densities, Moments, densities, moments
 from arviz_ic.kernels.pareto import Tail
 from arviz_ic.kernels.psis import Psis, psis
@@ -26,5 +26,4 @@ def one_pass(block: Block, *, squares: bool, density: bool, loo: bool, reff: flo
     predictive = densities(likelihoods, block.mean, density)
     if tail is None:
         return Sums(spread, predictive, None)
-    ratios = invert_in_place(likelihoods, tail.floor)
-    return Sums(spread, predictive, psis(ratios, tail, block.mean))
+    return Sums(spread, predictive, psis(likelihoods, tail, block.mean))

@@ -41,12 +41,8 @@ class Tail:
         floor = values[:, -1:].copy()
         return cls(floor, floor - values, where[:, 1:])
 
-    def smooth(self, weights: Array, largest: Array | float) -> tuple[Array, Array]:
-        """Smooth the tail within a block of raw weights, whose rows rise to `largest`.
-
-        Returns the tail's new `log_ratios` and Pareto k. Where no distribution can be fitted, the
-        tail stays as it is and k is NaN.
-        """
+    def smoothed(self) -> tuple[Array, Array]:
+        """The tail's smoothed log ratios and Pareto k; the raw ones and NaN if nothing fits."""
         raw, n = self.log_ratios[:, 1:], self.where.shape[1]
         if n < SHORTEST_TAIL:
             return raw, np.full(len(raw), np.nan)
@@ -58,8 +54,11 @@ class Tail:
         smoothed = np.minimum(smoothed, 0.0)  # never above the largest raw ratio
         unfitted = ~np.isfinite(k) | (raw[:, 0] == 0)
         smoothed[unfitted], k[unfitted] = raw[unfitted], np.nan
-        weights.reshape(-1)[self.where] = np.exp(smoothed) * largest
         return smoothed, k
+
+    def put(self, smoothed: Array, weights: Array, largest: Array | float) -> None:
+        """Replace the tail within a block of raw weights, whose rows rise to `largest`."""
+        weights.reshape(-1)[self.where] = np.exp(smoothed) * largest
 
     def at_ceiling(self) -> Array:
         """Whether separate draws tie for the largest ratio; a run of repeats is a stuck sampler."""
@@ -76,7 +75,8 @@ class Tail:
 def smooth_weights(log_ratios: Array) -> tuple[Array, float]:
     """Smoothed weights that average 1, and their Pareto k, for one set of ratios."""
     drop = np.minimum(log_ratios.max() - log_ratios, VANISHED, dtype=float).reshape(1, -1)
-    weights = np.exp(-drop)
+    weights, tail = np.exp(-drop), Tail.of(drop - drop.mean(), reff=1.0)
     with np.errstate(all="ignore"):
-        _, k = Tail.of(drop - drop.mean(), reff=1.0).smooth(weights, largest=1.0)
+        smoothed, k = tail.smoothed()
+    tail.put(smoothed, weights, largest=1.0)
     return weights.reshape(log_ratios.shape) / weights.mean(), float(k[0])

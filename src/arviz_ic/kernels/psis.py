@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arviz_ic.kernels import Array, PerObservation
-from arviz_ic.kernels.exponentials import Ratios
+from arviz_ic.kernels.exponentials import Likelihoods, invert_in_place
 from arviz_ic.kernels.fast import chain_sums, weighted_sum
 from arviz_ic.kernels.pareto import Tail
 
@@ -23,11 +23,13 @@ class Psis:
     weight: Array  # (chain, draw): the sum of the normalised weights
 
 
-def psis(ratios: Ratios, tail: Tail, mean: Array) -> Psis:
+def psis(likelihoods: Likelihoods, tail: Tail, mean: Array) -> Psis:
     """elpd = log sum(w exp l) - log sum(w), for the smoothed ratios w. `mean` is mean l."""
+    smoothed, k = tail.smoothed()
+    ratios = invert_in_place(likelihoods, tail.floor)
     weights, (_, chains, draws) = ratios.values, ratios.values.shape
     largest = np.exp(-tail.floor - ratios.log_scale)
-    smoothed, k = tail.smooth(weights, largest)
+    tail.put(smoothed, weights, largest)
 
     log_products = _log_chain_products(tail, smoothed, chains, draws) - ratios.log_scale
     chain_weight = chain_sums(weights)
