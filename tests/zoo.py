@@ -31,11 +31,12 @@ def program(name):
     if "CMDSTAN" not in os.environ and not (Path.home() / ".cmdstan").exists():
         pytest.skip("CmdStan is not installed")
     source, copy = Path(__file__).parent / "stan" / f"{name}.stan", BUILD / f"{name}.stan"
-    BUILD.mkdir(parents=True, exist_ok=True)
+    copy.parent.mkdir(parents=True, exist_ok=True)
     with need("filelock").FileLock(BUILD / f"{name}.lock"):
         if not copy.exists() or copy.read_text() != source.read_text():
             shutil.copy(source, copy)
-        return cmdstanpy.CmdStanModel(stan_file=copy)
+        includes = {"include-paths": [str(source.parent)]}
+        return cmdstanpy.CmdStanModel(stan_file=copy, stanc_options=includes)
 
 
 def sample(model, draws=1000, tune=1000, chains=4, seed=1, accept=0.8, cores=1, extra=True):

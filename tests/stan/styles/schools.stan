@@ -1,4 +1,4 @@
-// Eight schools through an offset and a multiplier, with the likelihood under reduce_sum.
+// Eight schools non-centred, with the likelihood under reduce_sum.
 functions {
   real partial_sum_lpdf(array[] real y, int start, int end, vector theta, vector sigma) {
     return normal_lupdf(y | theta[start : end], sigma[start : end]);
@@ -12,13 +12,16 @@ data {
 parameters {
   real mu;
   real<lower=0> tau;
-  vector<offset=mu, multiplier=tau>[J] theta;
+  vector[J] eta;
+}
+transformed parameters {
+  vector[J] theta = mu + tau * eta;
 }
 model {
   profile("priors") {
     mu ~ normal(0, 5);
     tau ~ normal(0, 5);
-    theta ~ normal(mu, tau);
+    eta ~ std_normal();
   }
   target += reduce_sum(partial_sum_lupdf, y, 1, theta, sigma);
 }

@@ -59,6 +59,10 @@ class StanAdapter(Derivatives, Refit):
         self._original = Original(executable, inputs, program, self.terms).untempered(temperature)
         self._known: Points | None = None
 
+    @property
+    def normalised(self) -> bool:  # type: ignore[override]
+        return self._weighted.log_mass is not None
+
     def stored_with_draws(self, name: str) -> bool:
         return name in self.terms
 

@@ -29,7 +29,7 @@ class Setting:
 
     scales: Mapping[Statement, float] = field(default_factory=dict)  # of the increments that run
     weights: Array | None = None  # if the terms are added: one for all their cells, or one each
-    constant: float = 0.0  # that the scaled statements drop
+    constant: float = 0.0  # to add to it
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ def calls(text: str, name: str) -> Iterator[tuple[str, str]]:
 
 def is_scalar_call(text: str) -> bool:
     """Whether an expression is one call that surely returns a number, not a container."""
-    functions = r"\w+_(lu?p[dm]f|lc?cdf)|sum|reduce_sum(_static)?|dot_(self|product)"
+    functions = r"\w+_(lu?p[dm]f|lc?cdf)|log_mix|sum|reduce_sum(_static)?|dot_(self|product)"
     return bool(re.fullmatch(rf"({functions})\(_*\)", masked(text)))
 
 

@@ -10,7 +10,7 @@ from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Points, Weights
 from arviz_ic.models.points import count, take, weighted
-from arviz_ic.models.stan import advice
+from arviz_ic.models.stan import advice, priors
 from arviz_ic.models.stan.derived import Derived, Setting
 from arviz_ic.models.stan.original import Original
 from arviz_ic.models.stan.syntax import Statement
@@ -31,6 +31,7 @@ class Weighted:
     likelihood: frozenset[Statement]
     cells: Points  # for each term, 1 for a cell and 0 for padding that is never set
     constant: float = 0.0  # the sum of the terms, less the likelihood's statements
+    log_mass: float | None = None  # of the prior's statements, if it is known
 
     def setting(self, weights: Weights) -> Setting:
         """One weight for all scales the program's own statements, which are vectorised."""
@@ -40,10 +41,10 @@ class Weighted:
         if not (scalable and np.array_equal(flat, weight * self.flat({}))):
             return self.pointwise(flat)
         scaled = dict.fromkeys(self.likelihood if weight else (), weight)
-        return Setting(self.prior | scaled, constant=weight * self.constant)
+        return Setting(self.prior | scaled, constant=weight * self.constant - (self.log_mass or 0))
 
     def pointwise(self, flat: Array) -> Setting:
-        return Setting(self.prior, flat)
+        return Setting(self.prior, flat, constant=-(self.log_mass or 0))
 
     @property
     def prior(self) -> dict[Statement, float]:
@@ -112,6 +113,8 @@ def verified(original: Original, derived: Derived, known: Points, named: bool) -
     doubtful = [s for s in roles.observing + roles.ambiguous if s not in found.likelihood]
     if not named and (left := [s for s in doubtful if _varies(derived, z[:anchors], s)]):
         raise advice.unassigned(left, roles)
+    if found.likelihood == set(roles.observing) and (masses := priors.log_masses(roles)):
+        return replace(found, log_mass=sum(masses[name] * x[0].size for name, x in known.items()))
     return found
 
 
