@@ -26,10 +26,14 @@ def need(module):
     return importlib.import_module(module)
 
 
-def program(name):
-    cmdstanpy = need("cmdstanpy")
+def cmdstan():
     if "CMDSTAN" not in os.environ and not (Path.home() / ".cmdstan").exists():
         pytest.skip("CmdStan is not installed")
+    return need("cmdstanpy")
+
+
+def program(name):
+    cmdstanpy = cmdstan()
     source, copy = Path(__file__).parent / "stan" / f"{name}.stan", BUILD / f"{name}.stan"
     copy.parent.mkdir(parents=True, exist_ok=True)
     with need("filelock").FileLock(BUILD / f"{name}.lock"):
