@@ -31,13 +31,13 @@ def read_stan(data: Any, cleanup: ExitStack) -> dict[str, Any] | None:
 
 
 def _from_object(fit: Any, cleanup: ExitStack) -> dict[str, Any]:
-    runs = vars(fit).get("runset", fit)  # before CmdStanPy 2
+    runs = vars(fit).get("runset", fit)  # where CmdStanPy 1 keeps the files
     paths = [Path(path) for path in getattr(runs, "csv_files", None) or [runs.csv_file]]
     if not all(map(Path.exists, paths)) and hasattr(fit, "draws_xr"):  # unpickled, with its draws
-        statistics = fit.method_variables() if hasattr(fit, "method_variables") else {}
-        return _groups(
-            fit.draws_xr().assign({k: (("draw", "chain"), x) for k, x in statistics.items()})
-        )
+        draws = fit.draws_xr()
+        for name, x in (fit.method_variables() if hasattr(fit, "method_variables") else {}).items():
+            draws[name] = ("chain", "draw"), x[-draws.sizes["draw"] :].T
+        return _groups(draws)
     fields, head = _from_files(paths, cleanup)
     return fields | {"model": _model(head)}
 

@@ -12,7 +12,8 @@ from arviz_ic.data.statistics import log_density
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.bound import CHECKS, BoundModel, Link
-from arviz_ic.models.capabilities import Density, Model
+from arviz_ic.likelihood.rounding import rounding_error
+from arviz_ic.models.capabilities import Density, Model, Points
 from arviz_ic.models.constraints import discrete, recoverable
 from arviz_ic.models.points import take
 
@@ -32,9 +33,9 @@ def reproduce(bound: BoundModel, chosen: list[Draws]) -> list[Link]:
             ours = Layout.of(bound.model.labelled(name, terms[name][0]))
             cells = match(ours, variable.cells, prefix=True)
             if cells is not None:
-                fault = _difference(terms[name].reshape(CHECKS, -1)[:, cells.ravel()], stored)
-                if not fault:
-                    links.append(Link(name, cells.ravel()))
+                link = Link(name, cells.ravel())
+                if not (fault := _fault(bound, link, stored)):
+                    links.append(link)
                     break
         else:
             raise ValueError(
@@ -51,11 +52,23 @@ def _at_checks(bound: BoundModel, variable: Draws) -> Array:
     return np.array([variable.draw(*place).ravel() for place in places], float)
 
 
-def _difference(ours: Array, stored: Array) -> str:
+def _fault(bound: BoundModel, link: Link, stored: Array) -> str:
+    def linked(terms: Points) -> Array:
+        return terms[link.term].reshape(CHECKS, -1)[:, link.cells]
+
+    ours, points = linked(bound.at_checks), take(bound.draws, bound.checks)
+    if not _difference(ours, stored, 0.0):
+        return ""
+    slack = rounding_error(points, lambda nudged: linked(bound.model.pointwise(nudged)))
+    return _difference(ours, stored, slack)
+
+
+def _difference(ours: Array, stored: Array, slack: Array | float) -> str:
     # Loose enough for float32 and for Stan's rounded output. Small errors must not add up.
     known = np.isfinite(stored) & (stored != 0)
     size = np.abs(stored, where=known, out=np.zeros_like(stored))
     error = np.subtract(ours, stored, where=known, out=np.zeros_like(stored))
+    error -= np.clip(error, -slack, slack)
     each = (np.abs(error) <= 2e-3 + 1e-4 * size).all()
     if each and (np.abs(error.sum(axis=1)) <= 0.05 + 1e-6 * size.sum(axis=1)).all():
         return ""
@@ -132,10 +145,12 @@ def check_prior(bound: BoundModel, fit: Fit) -> bool:
         return False
     rows = bound.checks[usable]
     stored = stored.ravel()[rows].astype(float)
-    ours = model.sampler_density(take(bound.draws, rows))
+    points = take(bound.draws, rows)
+    ours = model.sampler_density(points)
     with np.errstate(invalid="ignore"):
         gap = min(np.ptp(ours - stored), np.ptp(ours + stored))
-    if not gap <= 0.01 + 2e-5 * np.abs(stored).max():
+    excess = gap - 0.01 - 2e-5 * np.abs(stored).max()
+    if not (excess <= 0 or excess <= np.max(rounding_error(points, model.sampler_density))):
         raise ValueError(
             f"The model's log density differs from the sampler's by {gap:.2g} between draws, so "
             f"its priors or data are not the fit's. {OTHER_MODEL}. To go on regardless, drop "

@@ -123,6 +123,14 @@ class TestTransforms:
         assert (run.stan_variable("b") % 1 == 0).all()
         bare = without(az.from_cmdstanpy(run, log_likelihood="log_lik"), "log_likelihood")
         assert within_mcse(bare.dic(model), case.dic("plugin"))
+        assert within_mcse(azic.dic(run, model), case.dic("plugin"))
+
+    def test_draws_rounded_by_more_than_their_spread_are_refused(self):
+        case = Gaussian.regression(40, 2, prior_sd=1e6, size=3e5)
+        fit = case.fit()
+        fit["posterior"]["b"].values[:] = fit["posterior"]["b"].values.round()
+        with pytest.raises(ValueError, match=r"6 digits.*sig_figs"):
+            fit.dic(zoo.linear("stan", case))
 
 
 class TestLikelihood:
@@ -138,7 +146,9 @@ class TestLikelihood:
     def test_it_is_found_however_it_is_written(self, form, data):
         model = awkward(FORMS[form], **data)
         assert within_mcse(azic.wbic(mean_fit(), model, random_seed=0), MEAN.wbic)
-        assert within_mcse(azic.kfold(mean_fit(), model, folds=len(Y)), MEAN.looic)
+        ours, mu = adapter(model), np.array([[-20.0], [1.0], [20.0]])
+        exact = stats.norm.logpdf(mu[:, 0], 0, 3) + MEAN.pointwise(mu) @ (Y > 1)
+        assert np.ptp(ours.log_density(mu, {"log_lik": 1.0 * (Y > 1)}) - exact) < 1e-8
 
     @pytest.mark.parametrize("form", ["other", "other far off"])
     def test_a_log_lik_that_is_not_it_is_refused(self, form):
@@ -236,9 +246,9 @@ class TestFiles:
         run = program.sample(folder / "data.json", seed=1, show_progress=False)
         assert within_mcse(azic.dic(run), CASE.dic("plugin"))
         assert within_mcse(azic.wbic(run, random_seed=0), CASE.wbic)
-        assert azic.dic(run).attrs["penalty"] == "plugin" and set(folder.iterdir()) == before
+        assert azic.dic(run).attrs["estimator"] == "plugin" and set(folder.iterdir()) == before
         (folder / "data.json").unlink()
-        assert azic.dic(run).attrs["penalty"] == "variance"
+        assert azic.dic(run).attrs["estimator"] == "variance"
 
 
 class TestObjects:

@@ -12,12 +12,12 @@ import xarray as xr
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Derivatives, Plan, Points, Refit, Run, Weights, stan_style
-from arviz_ic.models.points import evenly, take
+from arviz_ic.models.points import count, evenly, take
 from arviz_ic.models.stan import Files, advice, build, chains, supports
 from arviz_ic.models.stan.derived import Derived
 from arviz_ic.models.stan.flow import Program
 from arviz_ic.models.stan.inputs import Inputs
-from arviz_ic.models.stan.original import STARTS, Original
+from arviz_ic.models.stan.original import CHAINS_AT_ONCE, STARTS, Original
 from arviz_ic.models.stan.process import OutsideSupport
 from arviz_ic.models.stan.rewrite import Rewriting
 from arviz_ic.models.stan.roles import Roles
@@ -72,7 +72,10 @@ class StanAdapter(Derivatives, Refit):
 
     def pointwise(self, points: Points) -> Points:
         points = self._settled(points)
-        if "_derived" not in vars(self):
+        slow = not self._original.generates_terms and count(points) > CHAINS_AT_ONCE
+        if "_derived" not in vars(self) and not (
+            slow and build.is_compiled(self._rewriting.source())
+        ):
             try:
                 terms = self._original_terms(points)
                 if not any(np.isnan(x).reshape(len(x), -1).all(1).any() for x in terms.values()):
@@ -139,10 +142,14 @@ class StanAdapter(Derivatives, Refit):
     def _anchors(self) -> Points:
         """Points at which the derived program is first compared with the original."""
         if self._known:
-            valid = np.isfinite(self._original.log_density(self._known))
+            valid = self._original.interior(self._known)
             if valid.any():
                 return take(self._known, valid)
         return self._original.starts()
+
+    @cached_property
+    def _rewriting(self) -> Rewriting:
+        return Rewriting(self._roles, build.suffixes(self._roles.program.text["functions"]))
 
     @cached_property
     def _derived(self) -> Derived:
@@ -152,12 +159,12 @@ class StanAdapter(Derivatives, Refit):
         if random := next((s.text for s in used if "_rng(" in s.text), None):
             raise advice.underivable(f"its density depends on a random draw, `{random}`", roles)
         try:
-            source = Rewriting(roles, build.suffixes(program.text["functions"]))
-            derived = Derived(build.compiled(source.source()), self._original.inputs, source)
+            executable = build.compiled(self._rewriting.source())
         except ValueError as error:
             raise advice.underivable(
                 f"the derived program does not compile.\n{error}\n", roles
             ) from None
+        derived = Derived(executable, self._original.inputs, self._rewriting)
         for name, values in derived.pointwise(anchors).items():
             known = ~np.isnan(expected[name])
             if not np.allclose(values[known], expected[name][known], rtol=1e-8, atol=1e-8):

@@ -12,6 +12,9 @@ import cmdstanpy
 import platformdirs
 from filelock import FileLock
 
+from arviz_ic.models.stan import Files
+
+FINISHED = "finished"  # a mark, as an interrupted compile can leave half an executable
 CANONICAL = (
     "--auto-format",
     "--canonicalize=deprecations,includes,parentheses,braces,strip-comments",
@@ -55,27 +58,36 @@ def _built_in() -> dict[str, str]:
     return dict(re.findall(r"^(\w+): l(p[dm]f)", stanc("--dump-stan-math-distributions"), re.M))
 
 
+def is_compiled(source: str) -> bool:
+    files = _cached(source)
+    return files.exe_file.exists() and files.stan_file.with_name(FINISHED).exists()
+
+
 def compiled(source: str) -> Path:
     """The executable of a derived program. Processes that need the same one wait for each other."""
-    root = os.environ.get("ARVIZ_IC_CACHE") or platformdirs.user_cache_dir("arviz-ic")
-    # An executable is linked against the CmdStan that built it.
-    identity = f"{cmdstanpy.cmdstan_path()}{cmdstanpy.cmdstan_version()}{source}"
-    folder = Path(root, "stan", hashlib.sha256(identity.encode()).hexdigest()[:24]).resolve()
-    program, finished = folder / "weighted.stan", folder / "finished"
-    executable = folder / ("weighted.exe" if os.name == "nt" else "weighted")
-    if finished.exists() and executable.exists():
-        return executable
+    files = _cached(source)
+    if is_compiled(source):
+        return files.exe_file
+    program = files.stan_file
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        program.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise OSError(
             error.errno,
-            f"Cannot create {folder}, where compiled Stan programs are kept. Set the environment "
-            "variable ARVIZ_IC_CACHE to a folder that you can write to.",
+            f"Cannot create {program.parent}, where compiled Stan programs are kept. Set the "
+            "environment variable ARVIZ_IC_CACHE to a folder that you can write to.",
         ) from None
-    with FileLock(folder / "lock"):
-        if not (finished.exists() and executable.exists()):
+    with FileLock(program.with_name("lock")):
+        if not is_compiled(source):
             program.write_text(stanc("--auto-format", "-", source=source), encoding="utf-8")
             cmdstanpy.compile_stan_file(program, force=True)
-            finished.touch()  # an interrupted compile can leave half an executable
-    return executable
+            program.with_name(FINISHED).touch()
+    return files.exe_file
+
+
+def _cached(source: str) -> Files:
+    root = os.environ.get("ARVIZ_IC_CACHE") or platformdirs.user_cache_dir("arviz-ic")
+    # An executable is linked against the CmdStan that built it.
+    identity = f"{cmdstanpy.cmdstan_path()}{cmdstanpy.cmdstan_version()}{source}"
+    folder = hashlib.sha256(identity.encode()).hexdigest()[:24]
+    return Files(Path(root, "stan", folder, "weighted.stan").resolve())

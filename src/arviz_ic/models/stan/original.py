@@ -42,6 +42,12 @@ class Original:
             rows = stan.log_prob(points, jacobian)
         return np.array([-np.inf if row is None or np.isnan(row[0]) else row[0] for row in rows])
 
+    def interior(self, points: Points) -> Array:
+        """Whether the density and its gradient are finite at each point, as they are inside."""
+        with session(self.executable, self.inputs, {}) as stan:
+            rows = stan.log_prob(points, jacobian=True)
+        return np.array([row is not None and np.isfinite(row).all() for row in rows])
+
     def starts(self) -> Points:
         """Some of Stan's random initial values, at which the density is finite."""
         return self._stand(None, list(self.program.declared("parameters")))
