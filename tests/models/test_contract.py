@@ -149,7 +149,11 @@ class TestTempering:
     @each_backend
     def test_free_energy_has_its_closed_form(self, backend):
         case = Gaussian.regression(60, 3, 1000.0)
-        result = azic.free_energy(case.fit(), zoo.linear(backend, case), random_seed=0)
+        fit, model = case.fit(), zoo.linear(backend, case)
+        result = azic.free_energy(fit, model, random_seed=0)
+        assert within_mcse(result, case.free_energy) and result.free_energy_mcse <= 0.02
+        assert result.attrs["estimator"] == "bridge" and not result.warning
+        result = azic.free_energy(fit, model, estimator="stepping stones", random_seed=0)
         assert within_mcse(result, case.free_energy) and result.free_energy_mcse <= 0.25
         assert abs(result.wbic - case.wbic) < 3 * result.wbic_mcse and "WBIC" in result.ic.summary()
         assert not result.warning and result.rung_beta[0] == 0
@@ -197,7 +201,8 @@ class TestTempering:
             and table.rank_loo.notna().all()
         )
         assert table.ic.plot() and table.ic.summary()
-        result = azic.free_energy(fits[1.0], models[1.0], random_seed=0, target_mcse=0.05)
+        options = {"estimator": "stepping stones", "random_seed": 0, "target_mcse": 0.05}
+        result = azic.free_energy(fits[1.0], models[1.0], **options)
         assert result.free_energy_mcse <= 0.05 and within_mcse(result, cases[1.0].free_energy)
         azic.save(result, tmp_path / "f.nc")
         xr.testing.assert_identical(azic.load(tmp_path / "f.nc"), result)

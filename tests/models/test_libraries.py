@@ -204,8 +204,10 @@ class TestPyMC:
     def test_prior_whose_draws_overflow(self, pm):
         with pm.Model() as model:
             pm.Normal("y", 0, pm.math.sqrt(pm.InverseGamma("variance", 0.001, 0.001)), observed=Y)
+        fit, exact = zoo.sample(model, **SMALL), -stats.multivariate_t(0 * Y, df=0.002).logpdf(Y)
+        assert within_mcse(azic.free_energy(fit, model, random_seed=0), exact)
         with pytest.raises(ValueError, match="overflow"):
-            azic.free_energy(zoo.sample(model, **SMALL), model, random_seed=0)
+            azic.free_energy(fit, model, estimator="stepping stones", random_seed=0)
 
 
 class TestOtherLibraries:

@@ -14,6 +14,7 @@ from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import Observations, observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.beyond_draws import stakes
+from arviz_ic.methods.evidence import free_energy_beside
 from arviz_ic.methods.extrapolation import extrapolation_error, reweighting
 from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import Seed, parameter_count
@@ -98,7 +99,9 @@ def wbic(
         n = observation_count(scan, n_obs)
         beta = 1 / math.log(n)
         if observations.has_model:
-            estimate = _from_model(Refits(scan, rng, sample_kwargs), beta)
+            refits = Refits(scan, rng, sample_kwargs)
+            estimate = _from_model(refits, beta)
+            estimate = replace(estimate, findings=estimate.findings | free_energy_beside(refits))
         else:
             estimate = _from_draws(scan, drawn_at, beta)
         count = Findings(variables={"n_data_points": n})

@@ -61,7 +61,8 @@ def plot_result(result: xr.Dataset, kind: str | None, ax: Any = None) -> Any:
     if kind is not None and kind not in kinds:
         raise ValueError(
             f"This result has the plots {listing(kinds)}, not {kind!r}. 'pointwise' needs an elpd "
-            "for each observation, and 'path' a free energy from stepping stones."
+            "for each observation, and 'path' azic.free_energy(fit, model, "
+            "estimator='stepping stones'), since a bridge has no path."
         )
     ax = axes(ax)
     kinds[kind or next(iter(kinds))](result, ax)
