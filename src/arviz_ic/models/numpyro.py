@@ -26,7 +26,7 @@ MOST_POINTS = 64  # in a compiled batch. Shorter ones are padded, so more would 
 
 
 @lru_cache(MOST_MODELS)
-def _programs(fingerprint: str) -> Programs:
+def programs_of(fingerprint: str) -> Programs:
     return Programs()
 
 
@@ -60,7 +60,7 @@ class NumPyroAdapter(TracedModel):
         text = f"{self.names}{self.terms}{traced.lower().as_text()}"
         opaque = "callback" in text  # which runs Python that the text does not show
         fingerprint = hashlib.sha256(text.encode()).hexdigest()
-        self._programs = Programs() if opaque else _programs(fingerprint)
+        self._programs = Programs() if opaque else programs_of(fingerprint)
         widest = max((x.aval.size for step in traced.jaxpr.eqns for x in step.outvars), default=1)
         self._batch = min(batch_size(widest), MOST_POINTS)
         self._forward_mode = "custom_vjp" not in str(traced.jaxpr)
