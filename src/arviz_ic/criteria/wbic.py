@@ -18,6 +18,7 @@ from arviz_ic.methods.evidence import free_energy_beside
 from arviz_ic.methods.extrapolation import extrapolation_error, reweighting
 from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import Seed, parameter_count
+from arviz_ic.methods.tempered_chains import tempered_run
 from arviz_ic.methods.tempered_fit import TERMS
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
@@ -139,7 +140,7 @@ def tempered_mean(estimator: str, L: Array, beta: float, weights: Array | None =
 
 
 def _from_model(refits: Refits, beta: float) -> Estimate:
-    run = refits.run(beta)
+    run = tempered_run(refits, beta)
     estimate = tempered_mean("tempered", refits.log_likelihood(run), beta)
     chains = OwnChains(name="The tempered chains", diverging=run.diverging)
     count = Findings(variables={"n_parameters": parameter_count(refits.model, run.points)})

@@ -33,7 +33,7 @@ class Refits:
         if scan.observations.beta is None:
             check_prior(self.bound, scan.observations.fit)
 
-    def progress(self, description: str, runs: int | None = None) -> AbstractContextManager[Any]:
+    def progress(self, description: str, runs: float | None = None) -> AbstractContextManager[Any]:
         """One bar for all runs in a `with` block. Their expected number gives the time left."""
         return self.sampler.progress(description, runs)
 

@@ -15,6 +15,7 @@ from arviz_ic.kernels import Array
 from arviz_ic.models.cache import Programs
 from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
 from arviz_ic.models.constraints import discrete
+from arviz_ic.models.effects import conditional
 from arviz_ic.models.numpyro_chains import Chains, shielded
 from arviz_ic.models.numpyro_sites import Sites
 from arviz_ic.models.numpyro_sums import SUM_OUT, inseparable
@@ -180,6 +181,28 @@ class NumPyroAdapter(TracedModel):
         at = np.broadcast_to(np.asarray(z, float), directions.shape)
         return self._batched("directional", along, at, np.asarray(directions, float))
 
+    @cached_property
+    def _effects(self) -> list[str]:
+        return self._programs.get("effect names", None, self.sites.effects)
+
+    def _effect_places(self) -> list[slice]:
+        return [self.sites.places[name] for name in self._effects]
+
+    def _effect_priors(self, z: Array) -> list[tuple[Array, Array]]:
+        found = self._batched("effects", self.sites.effect_priors, np.asarray(z, float))
+        return [(found[n][0].astype(float), found[n][1].astype(float)) for n in self._effects]
+
+    def _energy(self, v: Any, data: dict[str, Any]) -> Any:
+        """Minus the weighted log density, in the sampler's coordinates."""
+        z, jacobian = v, 0.0
+        for name, place in zip(self._effects, self._effect_places(), strict=True):
+            stand_in = data["precision"][place], data["pull"][place]
+            mean, sd = conditional(*self.sites.effect_priors(z)[name], *stand_in)
+            z, jacobian = z.at[place].set(mean + sd * v[place]), jacobian + jnp.log(sd).sum()
+        prior, terms = self._parts(z, jacobian=True)
+        cells = (jnp.where(w == 0, 0, w * terms[name]) for name, w in data["weights"].items())
+        return -prior - jacobian - sum(x.sum() for x in cells)
+
     def sample(self, plan: Plan) -> Run:
         if whole := discrete(self.constraints):
             raise ValueError(f"NUTS cannot sample the discrete site {listing(whole)}. {SUM_OUT}")
@@ -189,17 +212,9 @@ class NumPyroAdapter(TracedModel):
                 "the chains would drift. Leave missing values out with handlers.mask instead."
             )
 
-        def energy(z: Any, weights: Points) -> Any:
-            prior, terms = self._parts(z, jacobian=True)
-            cells = (jnp.where(w == 0, 0, w * terms[name]) for name, w in weights.items())
-            return -prior - sum(x.sum() for x in cells)
-
-        weights = self._cell_weights(plan)
-        target = shielded(energy) if self._forward_mode else energy
-        options = (plan.target_accept, plan.max_treedepth)
-        chains = self._programs.get(
-            "chains", options, lambda: Chains(target, self.size, weights, plan)
-        )
         starts = plan.starts or self._jittered(plan, lambda jitter: self.constrain(2 * jitter))
-        z, diverging = chains.sample(plan, weights, self.unconstrain(starts), self._spread(plan))
-        return Run(points=self.constrain(z), diverging=diverging)
+        launch = self._launch(plan, starts)
+        energy = shielded(self._energy) if self._forward_mode else self._energy
+        chains = self._programs.get("chains", plan.max_treedepth, lambda: Chains(energy, launch))
+        v, diverging = chains.sample(launch)
+        return Run(points=self.constrain(launch.coordinates.to_z(v)), diverging=diverging)

@@ -16,15 +16,18 @@ from numpyro.infer.hmc import hmc
 
 from arviz_ic.engine.running import default_threads
 from arviz_ic.kernels import Array
-from arviz_ic.models.capabilities import Plan, Points, cannot_start
+from arviz_ic.models.capabilities import Plan, cannot_start
+from arviz_ic.models.traced import Launch
 
 CHUNK, PATIENCE = 128, 0.2  # the most iterations and about the most seconds of a compiled call
 WARMUP = 1_000_000  # fixed at compilation, so a stage starts its count just short of it
 WINDOWS = (0.15, 0.15, 0.2)  # shares of the warm-up that each end with a new metric
 MORE_WINDOWS, UNSETTLED = 10, 10.0  # the last is repeated while a variance moves by this factor
+Data = dict[str, Any]
+Energy = Callable[[Any, Data], Any]
 
 
-def shielded(energy: Callable[[Any, Points], Any]) -> Callable[[Any, Points], Any]:
+def shielded(energy: Energy) -> Energy:
     """The energy, with a gradient that a left-out cell cannot spoil.
 
     In reverse mode, its NaN derivative times its weight of 0 is NaN. Forward mode selects
@@ -32,12 +35,12 @@ def shielded(energy: Callable[[Any, Points], Any]) -> Callable[[Any, Points], An
     """
 
     def derivative(primals: Any, tangents: Any) -> Any:
-        z, weights = primals
-        value, slope = jax.value_and_grad(energy)(z, weights)
+        z, data = primals
+        value, slope = jax.value_and_grad(energy)(z, data)
 
         def along(axis: Any) -> Any:
             direction = jnp.zeros_like(z).at[axis].set(1)
-            return jax.jvp(lambda z: energy(z, weights), (z,), (direction,))[1]
+            return jax.jvp(lambda z: energy(z, data), (z,), (direction,))[1]
 
         spoilt = jnp.isfinite(value) & jnp.isnan(slope).any()
         slope = jax.lax.cond(spoilt, lambda: jax.lax.map(along, jnp.arange(len(z))), lambda: slope)
@@ -49,57 +52,71 @@ def shielded(energy: Callable[[Any, Points], Any]) -> Callable[[Any, Points], An
 
 
 class Chains:
-    def __init__(
-        self, energy: Callable[[Any, Points], Any], size: int, weights: Points, plan: Plan
-    ) -> None:
-        initialise, transition = hmc(potential_fn_gen=lambda w: lambda z: energy(z, w))
+    def __init__(self, energy: Energy, launch: Launch) -> None:
+        initialise, transition = hmc(potential_fn_gen=lambda data: lambda z: energy(z, data))
+        size, depth = len(launch.spread), launch.plan.max_treedepth
 
-        def begin(z: Any, step: Any, variance: Any, weights: Points, seed: Any, tune: Any) -> Any:
+        def begin(z: Any, step: Any, variance: Any, data: Data, seed: Any, tune: Any) -> Any:
             state = initialise(
                 z,
                 WARMUP,
                 step,
                 variance,
                 adapt_mass_matrix=False,
-                target_accept_prob=plan.target_accept,
-                max_tree_depth=plan.max_treedepth,
-                model_args=(weights,),
+                target_accept_prob=data["target_accept"],
+                max_tree_depth=depth,
+                model_args=(data,),
                 rng_key=jax.random.PRNGKey(seed),
             )
             return state._replace(i=WARMUP - tune)
 
-        def advance(state: Any, weights: Points, iterations: Any) -> Any:
+        def advance(state: Any, data: Data, iterations: Any) -> Any:
+            begin(state.z, 1.0, state.z, data, 0, 0)  # `transition` reads the target from here
+
             def step(row: Any, carried: Any) -> Any:
-                state = transition(carried[0], model_args=(weights,))
+                state = transition(carried[0], model_args=(data,))
                 record = jnp.concatenate([state.z, state.z_grad, state.diverging[None]])
                 return state, carried[1].at[row].set(record)
 
             return jax.lax.fori_loop(0, iterations, step, (state, jnp.zeros((CHUNK, 2 * size + 1))))
 
-        vector = np.ones(size)
-        example = (vector, np.float64(1), vector, weights, 0, 0)
-        traced = jax.jit(begin).trace(*example)
-        self.begin = traced.lower().compile()
-        self.advance = jax.jit(advance).lower(self.begin(*example), weights, 0).compile()
+        data = _data(launch)
+        example = (np.ones(size), np.float64(1), np.ones(size), data, 0, 0)
+        self.begin = jax.jit(begin).lower(*example).compile()
+        self.advance = jax.jit(advance).lower(self.begin(*example), data, 0).compile()
 
-    def sample(self, plan: Plan, weights: Points, z: Array, spread: Array) -> tuple[Array, Array]:
-        """z with the chains joined, and which iterations diverged."""
-        rngs, stop = np.random.default_rng(plan.seed).spawn(plan.chains), Event()
-        weights = jax.device_put(weights)
-        chains = [_Chain(self, plan, weights, rng, stop) for rng in rngs]
+    def sample(self, launch: Launch) -> tuple[Array, Array]:
+        """The coordinates with the chains joined, and which iterations diverged."""
+        plan, data, stop = launch.plan, _data(launch), Event()
+
+        def chain(start: Array, rng: np.random.Generator) -> Array:
+            return _Chain(self, plan, data, rng, stop).run(start, launch.spread**2)
+
+        rngs = np.random.default_rng(plan.seed).spawn(plan.chains)
         with ThreadPoolExecutor(default_threads()) as pool:
             try:
-                records = np.array(list(pool.map(lambda c, z: c.run(z, spread**2), chains, z)))
+                records = np.array(list(pool.map(chain, launch.starts, rngs)))
             finally:
                 stop.set()
-        return records[..., : len(spread)].reshape(-1, len(spread)), records[..., -1] > 0
+        return np.concatenate(records[..., : len(launch.spread)]), records[..., -1] > 0
+
+
+def _data(launch: Launch) -> Data:
+    """Whatever differs between runs is an argument of the compiled functions."""
+    data = {
+        "weights": launch.weights,
+        "precision": launch.coordinates.precision,
+        "pull": launch.coordinates.pull,
+        "target_accept": np.float64(launch.plan.target_accept),
+    }
+    return jax.device_put(data)
 
 
 class _Chain:
     def __init__(
-        self, kernel: Chains, plan: Plan, weights: Points, rng: np.random.Generator, stop: Event
+        self, kernel: Chains, plan: Plan, data: Data, rng: np.random.Generator, stop: Event
     ) -> None:
-        self.kernel, self.plan, self.weights, self.rng, self.stop = kernel, plan, weights, rng, stop
+        self.kernel, self.plan, self.data, self.rng, self.stop = kernel, plan, data, rng, stop
         self.step, self.chunk = 0.25, 4
 
     def run(self, z: Array, variance: Array) -> Array:
@@ -121,7 +138,7 @@ class _Chain:
     def _stage(self, z: Array, variance: Array, tune: int, draws: int, planned: bool) -> Array:
         """Adapt the step size under a fixed metric, then draw. Gives a record of each iteration."""
         seed = int(self.rng.integers(2**31))
-        state = self.kernel.begin(z, np.float64(self.step), variance, self.weights, seed, tune)
+        state = self.kernel.begin(z, np.float64(self.step), variance, self.data, seed, tune)
         if not (np.isfinite(state.potential_energy) and np.isfinite(state.z_grad).all()):
             raise cannot_start()
         records, left = [], tune + draws
@@ -129,7 +146,7 @@ class _Chain:
             if self.stop.is_set():
                 raise InterruptedError
             iterations, started = min(self.chunk, left), time.perf_counter()
-            state, chunk = self.kernel.advance(state, self.weights, iterations)
+            state, chunk = self.kernel.advance(state, self.data, iterations)
             records.append(np.asarray(chunk)[:iterations])
             rate = iterations / (time.perf_counter() - started)
             self.chunk, left = int(np.clip(PATIENCE * rate, 1, CHUNK)), left - iterations

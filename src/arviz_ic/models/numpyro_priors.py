@@ -21,6 +21,9 @@ NORMALISED = frozenset(
 )
 
 
+EFFECTS = (dist.Normal, dist.StudentT, dist.Laplace, dist.Logistic, dist.Cauchy)
+
+
 def _layers(fn: Any) -> Iterator[Any]:
     yield fn
     if isinstance(fn, WRAPPERS):
@@ -29,6 +32,15 @@ def _layers(fn: Any) -> Iterator[Any]:
 
 def is_a(fn: Any, kind: type) -> bool:
     return any(isinstance(layer, kind) for layer in _layers(fn))
+
+
+def loc_and_scale(site: dict[str, Any]) -> tuple[Any, Any] | None:
+    """For each of the site's values, flat, if its prior is of a family that has them."""
+    *_, core = _layers(site["fn"])
+    if type(core) not in EFFECTS or is_a(site["fn"], dist.MaskedDistribution):
+        return None
+    loc, scale, _ = jnp.broadcast_arrays(core.loc, core.scale, site["value"])
+    return loc.ravel(), scale.ravel()
 
 
 def mask(fn: Any) -> Any:

@@ -11,6 +11,7 @@ from numpyro import distributions, handlers
 from numpyro.distributions.transforms import biject_to
 from numpyro.infer import init_to_uniform
 from numpyro.infer.util import compute_log_probs, constrain_fn
+from numpyro.ops.provenance import eval_provenance
 
 from arviz_ic.errors import listing
 from arviz_ic.models import numpyro_priors as priors
@@ -24,7 +25,9 @@ class Sites:
     def __init__(self, fn: Callable[[], Any], drawn: Collection[str], fixed_params: bool) -> None:
         self.fn = lambda: handlers.seed(fn, 0)()
         jax.eval_shape(lambda: self._survey(drawn, fixed_params))  # nothing is computed
-        self.size = sum(math.prod(shape) for shape in self.z_shapes.values())
+        ends = [0, *itertools.accumulate(map(math.prod, self.z_shapes.values()))]
+        self.places = dict(zip(self.z_shapes, map(slice, ends, ends[1:]), strict=True))
+        self.size = ends[-1]
 
     def _survey(self, drawn: Collection[str], fixed_params: bool) -> None:
         """Note what each site is."""
@@ -81,20 +84,34 @@ class Sites:
 
     def from_unconstrained(self, z: Any) -> tuple[Points, Any, Any]:
         """The continuous parameters, the log prior and the log Jacobian."""
-        ends = itertools.accumulate(math.prod(shape) for shape in self.z_shapes.values())
-        parts = {
-            name: z[end - math.prod(shape) : end].reshape(shape)
-            for (name, shape), end in zip(self.z_shapes.items(), ends, strict=True)
-        }
-        point = constrain_fn(
-            handlers.substitute(self.fn, self.enumeration.filled({})), (), {}, parts
-        )
+        parts = {name: z[place].reshape(self.z_shapes[name]) for name, place in self.places.items()}
+        given_states = handlers.substitute(self.fn, self.enumeration.filled({}))
+        point = constrain_fn(given_states, (), {}, parts)
         log_probs, sites = self.trace(point)
         jacobian = sum(
             biject_to(sites[name]["fn"].support).log_abs_det_jacobian(x, point[name]).sum()
             for name, x in parts.items()
         )
         return point, sum(log_probs[name].sum() for name in self.types), jacobian
+
+    def effects(self) -> list[str]:
+        """The sites whose scale depends on earlier sites. A step of `scan` depends on itself."""
+        reads = eval_provenance(lambda **point: self._locs_and_scales(point), **self.types)
+        order = list(self.types)
+        return [
+            name
+            for number, name in enumerate(order)
+            if name in reads
+            and reads[name][1]
+            and {*reads[name][0], *reads[name][1]} <= {*order[:number]}
+        ]
+
+    def effect_priors(self, z: Any) -> dict[str, tuple[Any, Any]]:
+        return self._locs_and_scales(self.from_unconstrained(z)[0])
+
+    def _locs_and_scales(self, point: Points) -> dict[str, tuple[Any, Any]]:
+        sites = self.trace(point)[1]
+        return {name: x for name in self.types if (x := priors.loc_and_scale(sites[name]))}
 
     def facts(self, point: Points) -> dict[str, Points]:
         """The observed values, their masks, and the deterministics."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from importlib.util import find_spec
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -21,7 +20,8 @@ from arviz_ic.models import pymc_priors as priors
 from arviz_ic.models.cache import Programs, digest
 from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
 from arviz_ic.models.constraints import discrete
-from arviz_ic.models.pymc_chains import NO_DERIVATIVE, Nutpie, Steps, Target
+from arviz_ic.models.pymc_chains import Nutpie, Steps
+from arviz_ic.models.pymc_target import NO_DERIVATIVE, Target
 from arviz_ic.models.pytensor_batches import FAULTS, Batched, held
 from arviz_ic.models.traced import TracedModel
 
@@ -167,22 +167,27 @@ class PyMCAdapter(TracedModel):
         curvature, *terms = function(np.broadcast_to(z, directions.shape), directions)
         return dict(zip(self.terms, terms, strict=True)), curvature
 
+    def _effect_places(self) -> list[slice]:
+        return [place for place, _ in self._free.effects]
+
+    def _effect_priors(self, z: Array) -> list[tuple[Array, Array]]:
+        outputs = [x for _, prior in self._free.effects for x in prior]
+        found = self._kept("effects", lambda: Batched([self._free.z], outputs, light=True))(z)
+        return list(zip(found[::2], found[1::2], strict=True))
+
     def sample(self, plan: Plan) -> Run:
         starts = plan.starts or self._jittered(plan, self._around_initial_point)
-        weights, cells = list(self._cell_weights(plan).values()), list(self.cells.values())
-        arguments = (plan, weights, self.unconstrain(starts), self._spread(plan))
+        launch, cells = self._launch(plan, starts), list(self.cells.values())
         target = self._kept("target", lambda: Target(self._free, cells), cells)
-        names = discrete(self.constraints)
-        if target.smooth and target.dense and not names and find_spec("nutpie"):
-            sampler = self._kept("nutpie", lambda: Nutpie(target), cells)
-            z, whole, diverging = sampler.sample(*arguments)
+        if Nutpie.takes(target):
+            v, whole, diverging = self._kept("nutpie", lambda: Nutpie(target), cells).sample(launch)
         else:
-            kinds = {name: priors.categories(self.model[name]) for name in names}
-            options = (cells, kinds, plan.target_accept, plan.max_treedepth)
+            kinds = {n: priors.categories(self.model[n]) for n in discrete(self.constraints)}
+            name = f"steps {plan.target_accept} {plan.max_treedepth}"
             with self._programs.lock:  # step methods have state
-                steps = self._kept("steps", lambda: Steps(target, kinds, plan), options)
-                z, whole, diverging = steps.sample(*arguments, starts)
-        points = self._from_unconstrained(z, whole)[0] | whole
+                steps = self._kept(name, lambda: Steps(target, kinds, plan), cells, kinds)
+                v, whole, diverging = steps.sample(launch, starts)
+        points = self._from_unconstrained(launch.coordinates.to_z(v), whole)[0] | whole
         return Run(points={name: points[name] for name in self.names}, diverging=diverging)
 
     def _around_initial_point(self, jitter: Array) -> Points:

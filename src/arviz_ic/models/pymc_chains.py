@@ -1,96 +1,60 @@
-"""Samples a weighted PyMC density: with nutpie if it can, and otherwise with `pm.sample`.
-
-Each sampler gets a stand-in model, whose one potential is the density and whose data are the
-weights. Its continuous parameter is u, where z = origin + spread x u. That is how a chain gets a
-start and a first metric without compiling again.
-"""
+"""Samples a weighted PyMC density: with nutpie if it can, and otherwise with `pm.sample`."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.compile import SharedVariable
-from pytensor.gradient import NullTypeGradError
-from pytensor.graph.replace import graph_replace
-from pytensor.graph.traversal import ancestors
-from pytensor.graph.utils import MethodNotDefined
 
 from arviz_ic.engine.running import default_threads
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Plan, Points, cannot_start
-from arviz_ic.models.pymc_graphs import Unconstrained, weighted_density
+from arviz_ic.models.pymc_target import Target
+from arviz_ic.models.traced import Launch
 
-NO_DERIVATIVE = (NotImplementedError, MethodNotDefined, NullTypeGradError)
 POLL = 0.5  # seconds between looks at nutpie's progress
-Chains = tuple[Array, Points, Array]  # z and the discrete parameters, chains joined; diverging
-
-
-class Target:
-    """The weighted density, with its own copy of every shared variable."""
-
-    def __init__(self, graph: Unconstrained, cells: list[tuple[int, ...]]) -> None:
-        (self.size,) = graph.z.type.shape
-        self.graph = graph
-        self.weights = [_data(f"weight{i}", shape) for i, shape in enumerate(cells)]
-        self.origin, self.spread = (_data(name, (self.size,)) for name in ("origin", "spread"))
-        self.density = weighted_density(graph, self.weights)
-        shared = [x for x in ancestors([self.density]) if isinstance(x, SharedVariable)]
-        arrays = [x for x in shared if x not in self.weights and isinstance(x.type, pt.TensorType)]
-        # nutpie takes dense arrays only, and takes them by name.
-        self.dense = len(arrays) + len(self.weights) == len(shared)
-        self.copies = {
-            x: pytensor.shared(x.get_value(), f"data{i}", shape=x.type.shape)
-            for i, x in enumerate(arrays)
-        }
-        try:
-            pytensor.grad(self.density, graph.z, disconnected_inputs="ignore")
-            self.smooth = True
-        except NO_DERIVATIVE:
-            self.smooth = False
-
-    def add_to_model(self, discrete: list[Any], replacements: dict[Any, Any]) -> None:
-        u = pm.Flat("u", shape=self.size) if self.size else pt.zeros(0)
-        inputs = dict(zip(self.graph.discrete, discrete, strict=True))
-        inputs[self.graph.z] = pt.specify_shape(self.origin + self.spread * u, self.size)
-        pm.Potential("density", graph_replace(self.density, inputs | replacements, strict=False))
-
-
-def _data(name: str, shape: tuple[int, ...]) -> Any:
-    return pytensor.shared(np.ones(shape), name, shape=shape)
+ANY_COUNT = 2**52  # bounds a stand-in for a discrete parameter, whose real prior is in the density
+Chains = tuple[Array, Points, Array]  # the coordinates and discrete parameters; diverging
 
 
 class Nutpie:
     def __init__(self, target: Target) -> None:
         import nutpie
 
-        self.target = target
+        # nutpie takes new data by name, and a user's shared variable need not have one.
+        self.target, self.names = target, {x: f"data{i}" for i, x in enumerate(target.shared)}
+        copies = {
+            x: pytensor.shared(x.get_value(), name, shape=x.type.shape)
+            for x, name in self.names.items()
+        }
         with pm.Model(model=None) as model:
-            target.add_to_model([], target.copies)
+            target.add_to_model(copies)
         self.compiled = nutpie.compile_pymc_model(model, jitter_rvs=set(), var_names=[])
-        used = set(ancestors(model.potentials))
-        self.copies = {x: copy.name for x, copy in target.copies.items() if copy in used}
 
-    def sample(self, plan: Plan, weights: list[Array], z: Array, spread: Array) -> Chains:
+    @staticmethod
+    def takes(target: Target) -> bool:
+        dense = all(isinstance(x.type, pt.TensorType) for x in target.shared)
+        return target.smooth and dense and not target.discrete and bool(find_spec("nutpie"))
+
+    def sample(self, launch: Launch) -> Chains:
         import nutpie
 
-        data = {name: x.get_value(borrow=True) for x, name in self.copies.items()}
-        data |= {x.name: w for x, w in zip(self.target.weights, weights, strict=True)}
-        compiled = self.compiled.with_data(spread=spread)
-        for name, values in data.items():
-            try:
-                compiled = compiled.with_data(**{name: values})
-            except KeyError:  # it was optimised away
-                continue
+        plan, compiled, data = launch.plan, self.compiled, self.target.data(launch)
+        for x, name in self.names.items():
+            with suppress(KeyError):  # it was optimised away
+                compiled = compiled.with_data(**{name: data.get(x, x.get_value(borrow=True))})
         seeds = np.random.default_rng(plan.seed).integers(2**31, size=plan.chains)
         with ExitStack() as cleanup:
             running = []
-            for origin, seed in zip(z, seeds, strict=True):  # nutpie takes one start a run
+            for origin, seed in zip(
+                launch.starts, seeds, strict=True
+            ):  # nutpie takes one start a run
                 chain = nutpie.sample(
-                    compiled.with_data(origin=origin),
+                    compiled.with_data(**{self.names[self.target.origin]: origin}),
                     draws=plan.draws,
                     tune=plan.tune,
                     chains=1,
@@ -106,7 +70,7 @@ class Nutpie:
             traces = list(_finished(running, plan))
         u = np.array([_column(draws, "u")[-plan.draws :] for draws, _ in traces])
         diverging = np.array([_column(stats, "diverging")[-plan.draws :, 0] for _, stats in traces])
-        return (z[:, None] + spread * u).reshape(-1, len(spread)), {}, diverging
+        return np.concatenate(launch.starts[:, None] + launch.spread * u), {}, diverging
 
 
 def _finished(running: list[Any], plan: Plan) -> Iterator[tuple[Any, Any]]:
@@ -150,46 +114,36 @@ class Steps:
         """`kinds` has each discrete parameter's number of categories, if it has categories."""
         self.target, self.names = target, list(kinds)
         with pm.Model(model=None) as self.model:
-            discrete, methods = [], []
-            for number, (like, k) in enumerate(
-                zip(target.graph.discrete, kinds.values(), strict=True)
-            ):
-                name, shape = f"k{number}", like.type.shape
-                if k is None:
-                    rv, method = (
-                        pm.DiscreteUniform(name, -(2**52), 2**52, shape=shape),
-                        pm.Metropolis,
-                    )
-                else:
-                    rv = pm.Categorical(name, np.full(k, 1 / k), shape=shape)
-                    method = pm.CategoricalGibbsMetropolis
-                discrete.append(rv)
-                methods.append(method)
-            casts = [
-                rv.astype(x.dtype) for rv, x in zip(discrete, target.graph.discrete, strict=True)
+            stand_ins = {}
+            for number, (x, k) in enumerate(zip(target.discrete, kinds.values(), strict=True)):
+                name, shape = f"k{number}", x.type.shape
+                stand_ins[x] = (
+                    pm.Categorical(name, np.full(k, 1 / k), shape=shape)
+                    if k
+                    else pm.DiscreteUniform(name, -ANY_COUNT, ANY_COUNT, shape=shape)
+                )
+            target.add_to_model({x: rv.astype(x.dtype) for x, rv in stand_ins.items()})
+            self.steps = [
+                pm.CategoricalGibbsMetropolis([rv]) if k else pm.Metropolis([rv])
+                for rv, k in zip(stand_ins.values(), kinds.values(), strict=True)
             ]
-            target.add_to_model(casts, {})
-            self.steps = [method([rv]) for method, rv in zip(methods, discrete, strict=True)]
             if target.size:
                 u = [self.model["u"]]
                 options = {"target_accept": plan.target_accept, "max_treedepth": plan.max_treedepth}
                 self.steps.append(pm.NUTS(u, **options) if target.smooth else pm.Slice(u))
 
-    def sample(
-        self, plan: Plan, weights: list[Array], z: Array, spread: Array, discrete: Points
-    ) -> Chains:
-        target, origin = self.target, z.mean(axis=0)
-        values = (origin, spread, *weights)
-        for x, value in zip((target.origin, target.spread, *target.weights), values, strict=True):
+    def sample(self, launch: Launch, discrete: Points) -> Chains:
+        target, plan, origin, spread = self.target, launch.plan, launch.starts[0], launch.spread
+        for x, value in (target.data(launch) | {target.origin: origin}).items():
             x.set_value(value)
         starts = [
             {f"k{i}": discrete[name][chain] for i, name in enumerate(self.names)}
-            | ({"u": (z[chain] - origin) / spread} if target.size else {})
+            | ({"u": (launch.starts[chain] - origin) / spread} if target.size else {})
             for chain in range(plan.chains)
         ]
         try:
             with np.errstate(all="ignore"):
-                trace = pm.sample(
+                fit = pm.sample(
                     plan.draws,
                     tune=plan.tune,
                     chains=plan.chains,
@@ -201,16 +155,14 @@ class Steps:
                     quiet=True,
                     progressbar=False,
                     compute_convergence_checks=False,
-                    return_inferencedata=False,
                     callback=lambda trace, draw: plan.advance(1),
                 )
         except pm.exceptions.SamplingError:
             raise cannot_start() from None
-        if (trace.nchains, len(trace)) != (plan.chains, plan.draws):  # PyMC swallows Ctrl-C
+        shape, posterior = (plan.chains, plan.draws), fit["posterior"]
+        if (posterior.sizes["chain"], posterior.sizes["draw"]) != shape:  # PyMC swallows Ctrl-C
             raise KeyboardInterrupt
-        shape = (plan.chains, plan.draws)
-        u = trace["u"] if target.size else np.zeros((plan.chains * plan.draws, 0))
-        nuts = "diverging" in trace.stat_names
-        diverging = trace.get_sampler_stats("diverging") if nuts else np.zeros(shape, bool)
-        found = {name: trace[f"k{i}"] for i, name in enumerate(self.names)}
-        return origin + spread * u, found, diverging.reshape(shape)
+        draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items()}
+        u = draws.get("u", np.zeros((plan.chains * plan.draws, 0)))
+        diverging = np.array(fit["sample_stats"].get("diverging", np.zeros(shape)), bool)
+        return origin + spread * u, {n: draws[f"k{i}"] for i, n in enumerate(self.names)}, diverging

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import pytensor
@@ -12,14 +11,14 @@ from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import CheckParameterValue, replace_rvs_by_values
 from pytensor.graph import rewrite_graph
 from pytensor.graph.replace import clone_replace, graph_replace
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import MakeVector
-from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import All
 from pytensor.tensor.random.op import RandomVariable
 
-from arviz_ic.models.pytensor_batches import dependents
-
 Shapes = Mapping[str, tuple[int, ...]]
+# The families of effects, and where their loc and scale stand among the parameters
+LOC_AND_SCALE = {"normal": 0, "laplace": 0, "logistic": 0, "cauchy": 0, "t": 1}
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Declared:
     z: Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Unconstrained:
     """In terms of z and the discrete parameters."""
 
@@ -42,6 +41,7 @@ class Unconstrained:
     terms: list[Any]
     prior: Any
     prior_with_jacobian: Any
+    effects: list[tuple[slice, tuple[Any, Any]]]  # each one's place in z, its loc and its scale
 
 
 def continuous(model: Any) -> list[Any]:
@@ -60,7 +60,7 @@ def declared(model: Any, shapes: Shapes) -> Declared:
     outputs = [
         *(_cellwise(model, rv, logps[values[rv]]) for rv in model.observed_RVs),
         *replace_rvs_by_values([*model.potentials, pt.concatenate(z)], rvs_to_values=values),
-        _total([logps[value] for value in free.values()]),
+        total([logps[value] for value in free.values()]),
     ]
     inputs = [pt.tensor(dtype=rv.dtype, shape=shapes[rv.name]) for rv in free]
     *terms, flat, prior = _in_terms_of(
@@ -72,28 +72,52 @@ def declared(model: Any, shapes: Shapes) -> Declared:
 def unconstrained(model: Any, shapes: Shapes) -> Unconstrained:
     smooth = [model.rvs_to_values[rv] for rv in continuous(model)]
     z = pt.dvector(shape=(sum(math.prod(shapes[value.name]) for value in smooth),))
-    inputs, start = {}, 0
+    inputs, places, start = {}, {}, 0
     for value in smooth:
         stop = start + math.prod(shapes[value.name])
-        inputs[value], start = z[start:stop].reshape(shapes[value.name]).astype(value.dtype), stop
+        places[value], start = slice(start, stop), stop
+        inputs[value] = z[places[value]].reshape(shapes[value.name]).astype(value.dtype)
     others = [model.rvs_to_values[rv] for rv in model.free_RVs]
     discrete = {
         v: pt.tensor(dtype=v.dtype, shape=shapes[v.name]) for v in others if v not in inputs
     }
     rvs = model.observed_RVs + model.potentials
     logps = model.logp(rvs, sum=False) if rvs else []
-    outputs = [
-        *(_total(model.logp(model.free_RVs, jacobian=j, sum=False)) for j in (False, True)),
-        *(_cellwise(model, rv, logp) for rv, logp in zip(rvs, logps, strict=True)),
-        *model.replace_rvs_by_values(continuous(model)),
+    effects = {} if discrete else _effects(model, shapes)
+    groups = [
+        [total(model.logp(model.free_RVs, jacobian=j, sum=False)) for j in (False, True)],
+        [_cellwise(model, rv, logp) for rv, logp in zip(rvs, logps, strict=True)],
+        model.replace_rvs_by_values(continuous(model)),
+        *map(model.replace_rvs_by_values, effects.values()),
     ]
-    prior, with_jacobian, *rest = _in_terms_of(model, outputs, inputs | discrete)
-    terms, parameters = rest[: len(rvs)], rest[len(rvs) :]
-    return Unconstrained(z, list(discrete.values()), parameters, terms, prior, with_jacobian)
+    outputs = iter(_in_terms_of(model, [x for group in groups for x in group], inputs | discrete))
+    priors, terms, parameters, *moments = ([next(outputs) for _ in group] for group in groups)
+    return Unconstrained(
+        z=z,
+        discrete=list(discrete.values()),
+        continuous=parameters,
+        terms=terms,
+        prior=priors[0],
+        prior_with_jacobian=priors[1],
+        effects=[(places[v], (loc, sd)) for v, (loc, sd) in zip(effects, moments, strict=True)],
+    )
+
+
+def _effects(model: Any, shapes: Shapes) -> dict[Any, list[Any]]:
+    """The flat loc and scale of each parameter whose scale depends on other parameters."""
+    found = {}
+    for rv in model.free_RVs:
+        op, value = rv.owner.op, model.rvs_to_values[rv]
+        known = isinstance(op, RandomVariable) and op.name in LOC_AND_SCALE
+        if known and model.rvs_to_transforms[rv] is None:
+            prior = op.dist_params(rv.owner)[LOC_AND_SCALE[op.name] :][:2]
+            if not set(ancestors(prior[1:])).isdisjoint(model.free_RVs):
+                found[value] = [pt.broadcast_to(x, shapes[rv.name]).ravel() for x in prior]
+    return found
 
 
 def joint(graph: Unconstrained, jacobian: bool = False) -> Any:
-    return _total([graph.prior_with_jacobian if jacobian else graph.prior, *graph.terms])
+    return total([graph.prior_with_jacobian if jacobian else graph.prior, *graph.terms])
 
 
 def directional(graph: Unconstrained, direction: Any) -> list[Any]:
@@ -109,34 +133,6 @@ def directional(graph: Unconstrained, direction: Any) -> list[Any]:
 
     curvature = pytensor.grad(pytensor.grad(joint(graph), z) @ direction, z, **loose)
     return [curvature, *map(along, graph.terms)]
-
-
-def weighted_density(graph: Unconstrained, weights: list[Any]) -> Any:
-    """The sampler's target. A cell of weight 0 adds nothing to it or to its gradient."""
-    moving = dependents([graph.z], graph.terms)
-    parts = [graph.prior_with_jacobian]
-    for term, weight in zip(graph.terms, weights, strict=True):
-        kept = pt.neq(weight, 0)
-        parts.append(pt.switch(kept, weight * _shielded(term, kept, moving), 0))
-    return _total(parts)
-
-
-def _shielded(term: Any, kept: Any, moving: set[Any]) -> Any:
-    """The term, with a switch on each input of its cellwise formula.
-
-    A left-out cell's derivative may be NaN, and 0 x NaN is NaN. A switch's gradient selects
-    instead of multiplying, so it stops the NaN before the cells are summed.
-    """
-
-    @cache
-    def rebuilt(x: Any) -> Any:
-        if x not in moving or not x.dtype.startswith("float"):
-            return x
-        if x.owner and isinstance(x.owner.op, Elemwise) and x.broadcastable == term.broadcastable:
-            return x.owner.op(*map(rebuilt, x.owner.inputs))
-        return pt.switch(kept, x, pt.ones((), x.dtype))
-
-    return rebuilt(term)
 
 
 def _cellwise(model: Any, rv: Any, logp: Any) -> Any:
@@ -161,10 +157,8 @@ def _in_terms_of(model: Any, outputs: list[Any], inputs: dict[Any, Any]) -> list
     """Plain, stabilised copies of the outputs, in which invalid parameters give -inf."""
     replacements = {}
     for value, tensor in inputs.items():
-        if dims := getattr(value.type, "dims", None):  # pymc.dims has labelled tensors
-            tensor = pytensor.xtensor.as_xtensor(tensor, dims=dims)
-        elif dims is not None:
-            tensor = pytensor.xtensor.as_xtensor(tensor)
+        if hasattr(value.type, "dims"):  # pymc.dims has labelled tensors
+            tensor = pytensor.xtensor.as_xtensor(tensor, dims=value.type.dims)
         replacements[value] = value.type.filter_variable(tensor)
     copies = clone_replace([_plain(x) for x in outputs], replacements)
     checks = "check_parameter_to_ninf_switch" if model.check_bounds else "remove_check_parameter"
@@ -177,5 +171,5 @@ def _plain(x: Any) -> Any:
     return getattr(x, "values", x)
 
 
-def _total(parts: list[Any]) -> Any:
+def total(parts: list[Any]) -> Any:
     return sum((_plain(x).sum() for x in parts), pt.zeros(()))

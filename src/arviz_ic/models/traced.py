@@ -2,7 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +18,23 @@ from arviz_ic.models.capabilities import (
     cannot_evaluate,
     cannot_start,
 )
+from arviz_ic.models.effects import Coordinates
 from arviz_ic.models.points import batch_size, batches, count, evenly, take, weighted
 
 EDGE = 16.0  # the z of a draw that was rounded onto a bound: float32 resolves about exp(-16)
 GUIDE_DRAWS = 400  # they give each spread to within about 5%
 START_TRIES = 20  # jittered initial values for each chain, of which the first possible one is used
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    """A plan in the sampler's own coordinates."""
+
+    plan: Plan
+    weights: Points  # for every cell of every term
+    coordinates: Coordinates
+    starts: Array  # (chain, dimension)
+    spread: Array
 
 
 class TracedModel(Derivatives, Refit):
@@ -35,6 +48,14 @@ class TracedModel(Derivatives, Refit):
     @abstractmethod
     def _from_unconstrained(self, z: Array) -> tuple[Points, Array]:
         """The continuous parameters at each z, and log prior + log Jacobian."""
+
+    @abstractmethod
+    def _effect_places(self) -> Sequence[slice]:
+        """Where in z the parameters are whose prior has a loc and an unknown scale."""
+
+    @abstractmethod
+    def _effect_priors(self, z: Array) -> Sequence[tuple[Array, Array]]:
+        """The loc and scale of each of those, (point, cell)."""
 
     def unconstrain(self, points: Points) -> Array:
         z = self._from_declared(self._off_the_edge(points))[0]
@@ -87,18 +108,25 @@ class TracedModel(Derivatives, Refit):
                 raise cannot_evaluate(f"{name!r} has the shape {given}, not the model's {shape}")
         return {name: points[name] for name in self.shapes}
 
-    def _spread(self, plan: Plan) -> Array:
-        """The guide's sd along each axis of z. Quartiles withstand heavy tails."""
-        if plan.guide is None:
-            return np.ones(self.size)
-        low, high = np.percentile(self.unconstrain(evenly(plan.guide, GUIDE_DRAWS)), [25, 75], 0)
-        return np.where(high > low, (high - low) / 1.349, 1.0)
-
-    def _cell_weights(self, plan: Plan) -> Points:
-        return {
-            name: np.full(shape, plan.weights.get(name, 1.0), float)
-            for name, shape in self.cells.items()
-        }
+    def _launch(self, plan: Plan, starts: Points) -> Launch:
+        guide = None if plan.guide is None else self.unconstrain(evenly(plan.guide, GUIDE_DRAWS))
+        coordinates = Coordinates.fitted(
+            self._effect_places(), self._effect_priors, self.size, guide
+        )
+        spread = np.ones(self.size)
+        if guide is not None:  # quartiles withstand heavy tails
+            low, high = np.percentile(coordinates.from_z(guide), [25, 75], axis=0)
+            spread = np.where(high > low, (high - low) / 1.349, 1.0)
+        return Launch(
+            plan=plan,
+            weights={
+                name: np.full(shape, plan.weights.get(name, 1.0), float)
+                for name, shape in self.cells.items()
+            },
+            coordinates=coordinates,
+            starts=coordinates.from_z(self.unconstrain(starts)),
+            spread=spread,
+        )
 
     def _jittered(self, plan: Plan, around: Callable[[Array], Points]) -> Points:
         """A start for each chain. `around` moves the library's initial point by each row."""
