@@ -18,7 +18,7 @@ from arviz_ic.methods.evidence import free_energy_beside
 from arviz_ic.methods.extrapolation import extrapolation_error, reweighting
 from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import Seed, parameter_count
-from arviz_ic.methods.tempered_chains import tempered_run
+from arviz_ic.methods.tempered_chains import temper
 from arviz_ic.methods.tempered_fit import TERMS
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
@@ -140,15 +140,20 @@ def tempered_mean(estimator: str, L: Array, beta: float, weights: Array | None =
 
 
 def _from_model(refits: Refits, beta: float) -> Estimate:
-    run = tempered_run(refits, beta)
-    estimate = tempered_mean("tempered", refits.log_likelihood(run), beta)
-    chains = OwnChains(name="The tempered chains", diverging=run.diverging)
-    count = Findings(variables={"n_parameters": parameter_count(refits.model, run.points)})
-    return replace(
-        estimate,
-        monte_carlo=replace(estimate.monte_carlo, chains=chains),
-        findings=estimate.findings | count,
-    )
+    tempered = temper(refits, beta)
+    estimate = tempered_mean("tempered", tempered.L, beta)
+    chains = OwnChains(name="The tempered chains", diverging=tempered.run.diverging)
+    monte_carlo, reasons = replace(estimate.monte_carlo, chains=chains), []
+    if tempered.gap:
+        monte_carlo = replace(monte_carlo, error=max(tempered.gap / 2, mcse(monte_carlo.influence)))
+        reasons.append(
+            "Tempering gives weight to a region that the fit missed, such as a prior's spike at "
+            f"0, where -L differs by {tempered.gap:.2g}. The chains do not cross between the two, "
+            "so their shares are unknown. Score each part of the prior as a model of its own."
+        )
+    count = parameter_count(refits.model, tempered.run.points)
+    found = Findings(variables={"n_parameters": count}, reasons=reasons)
+    return replace(estimate, monte_carlo=monte_carlo, findings=estimate.findings | found)
 
 
 def _extrapolated(L: Array, beta: float, error: float) -> Estimate:

@@ -12,12 +12,13 @@ import numpy as np
 import xarray as xr
 
 from arviz_ic.data.files import open_groups
+from arviz_ic.data.numpyro import read_numpyro
 from arviz_ic.data.stan import read_stan
 from arviz_ic.data.stores import check_chunks
 
 ARVIZ_0 = az.__version__.startswith("0.")
 GROUPS = ("posterior", "log_likelihood", "sample_stats", "observed_data", "constant_data")
-CONVERTERS = {"numpyro": "from_numpyro", "pyro": "from_pyro"}
+CONVERTERS = {"pyro": "from_pyro"}
 
 AXES = (
     "Its axes must be (chain, draw, ...). If the draws come first, as in NumPyro, pass "
@@ -51,8 +52,8 @@ def open_fit(data: Any, cleanup: ExitStack) -> Fit:
 
 
 def _read(data: Any, cleanup: ExitStack) -> Fit:
-    if stan := read_stan(data, cleanup):
-        return Fit(**stan)
+    if parts := read_numpyro(data) or read_stan(data, cleanup):
+        return Fit(**parts)
     if isinstance(data, str | os.PathLike):
         groups = open_groups(Path(data).expanduser(), cleanup)
         return _from_groups({name.strip("/"): group for name, group in groups.items()})

@@ -1,11 +1,13 @@
 """Chains at one temperature, some of which start where the fit never went."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from arviz_ic.kernels import Array
 from arviz_ic.methods.refits import Refits
+from arviz_ic.methods.sampler import Settings
 from arviz_ic.models.capabilities import Points, Run
 from arviz_ic.models.constraints import discrete
 from arviz_ic.models.points import evenly, join, take
@@ -13,39 +15,58 @@ from arviz_ic.models.points import evenly, join, take
 PILOT_DRAWS = 60  # a chain; enough to place the bulk and to guide the real run
 REACH = 6  # in tempered sd. The likelihood costs 18 nats there, which few priors make up for.
 NEGLIGIBLE = 5  # nats of mass: a region with under 1% moves WBIC by less than its own error
-SCOUT_ACCEPT = 0.95  # small steps, or a scout would jump out of a narrow spike while it tunes
+CAREFUL = 0.95  # target_accept; at 0.8 a scout would jump out of a narrow spike while it tunes
 
 
-def tempered_run(refits: Refits, beta: float) -> Run:
+@dataclass(frozen=True, kw_only=True)
+class Tempered:
+    run: Run
+    L: Array  # the untempered log-likelihood at each (chain, draw)
+    gap: float  # how far L differs between regions that matter, if the chains do not cross them
+
+
+def temper(refits: Refits, beta: float) -> Tempered:
     """Tempering can move the mass to a region that the posterior shuns, such as a prior's spike.
 
-    Scouts look for one. Those that find it become chains, so that R-hat shows if it is cut off.
+    Scouts look for one, and those that find it become chains.
     """
     settings = refits.settings
     tune = settings.tune // 2
     iterations = 1.5 * (tune + PILOT_DRAWS) + tune + settings.draws
     with refits.progress("Tempering", iterations / (settings.tune + settings.draws)):
         pilot = refits.run(beta, draws=PILOT_DRAWS, tune=tune)
-        found = _scouted(refits, beta, pilot, tune)[: settings.chains // 2]
-        starts = join([*found, take(_ends(pilot), slice(len(found), None))])
-        return refits.run(beta, pilot, tune=tune, starts=starts)
+        home = refits.log_likelihood(pilot)
+        found = _scouted(refits, beta, pilot, home)
+        away = [point for point, _ in found][: settings.chains // 2]
+        starts = join([*away, take(_ends(pilot), slice(len(away), None))])
+        run = refits.run(beta, pilot, tune=tune, starts=starts)
+        if run.diverging.any() and settings.target_accept == Settings.target_accept:
+            run = refits.run(beta, pilot, starts=starts, target_accept=CAREFUL)
+    L, levels = refits.log_likelihood(run), [home.mean(), *(level for _, level in found)]
+    crossed = (L.min(axis=1) <= min(levels)).all() and (L.max(axis=1) >= max(levels)).all()
+    return Tempered(run=run, L=L, gap=0.0 if crossed else float(np.ptp(levels)))
 
 
-def _scouted(refits: Refits, beta: float, pilot: Run, tune: int) -> list[Points]:
-    """A point in each region that a scout found, that the pilot missed, and that matters."""
+def _scouted(refits: Refits, beta: float, pilot: Run, home: Array) -> list[tuple[Points, float]]:
+    """A point and the mean of L, for each region that only a scout found and that matters."""
     if discrete(refits.model.constraints) or not len(starts := _far_starts(refits, beta, pilot)):
         return []
     try:
         scouts = refits.run(
-            beta, pilot, PILOT_DRAWS, tune, refits.model.constrain(starts), SCOUT_ACCEPT
+            beta,
+            pilot,
+            PILOT_DRAWS,
+            refits.settings.tune // 2,
+            refits.model.constrain(starts),
+            CAREFUL,
         )
     except ValueError:  # the model is not smooth there, or they ran off
         return []
-    home, away = refits.log_likelihood(pilot), refits.log_likelihood(scouts)
-    apart = np.abs(away.mean(axis=1) - home.mean()) > home.std()
+    levels = refits.log_likelihood(scouts).mean(axis=1)
+    apart = np.abs(levels - home.mean()) > home.std()
     if apart.any():
         apart &= _log_mass(refits, beta, scouts) > _log_mass(refits, beta, pilot).max() - NEGLIGIBLE
-    return [take(_ends(scouts), [chain]) for chain in np.flatnonzero(apart)]
+    return [(take(_ends(scouts), [chain]), levels[chain]) for chain in np.flatnonzero(apart)]
 
 
 def _far_starts(refits: Refits, beta: float, pilot: Run) -> Array:

@@ -14,7 +14,7 @@ from arviz_ic.likelihood.observations import TEMPERATURE, observations_of
 from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import Sampler, Seed, Settings, parameter_count
-from arviz_ic.methods.tempered_chains import PILOT_DRAWS, tempered_run
+from arviz_ic.methods.tempered_chains import PILOT_DRAWS, temper
 from arviz_ic.models import adapt
 from arviz_ic.models.capabilities import Model, Points, Refit, capable
 
@@ -72,7 +72,7 @@ def sample_tempered(
             refits = Refits(scan_of(found, loo=False), random_seed, sample_kwargs)
             adapter, likelihood = refits.model, [link.term for link in found.likelihood.links]
             observed = found.fit.observed_data.compute() or adapter.observed()
-            run = tempered_run(refits, float(beta))
+            run = temper(refits, float(beta)).run
 
     pointwise = run.terms or adapter.pointwise(run.points)
     shape, stamp = run.diverging.shape, {TEMPERATURE: float(beta)}

@@ -19,6 +19,12 @@ class NumPyroModel:
         self.fn, self.args, self.kwargs = fn, args, kwargs
 
 
+class SampledNumPyroModel(NumPyroModel):
+    """The model inside an `MCMC` object, with the state in which its chains ended."""
+
+    last_state: Any = None
+
+
 @dataclass(frozen=True, eq=False)
 class StanModel:
     """A compiled Stan program with its data.
@@ -54,7 +60,8 @@ def adapt(model: Any, posterior: xr.Dataset, wanted: list[str]) -> Model:
         require("numpyro", "numpyro")
         from arviz_ic.models.numpyro import NumPyroAdapter
 
-        return NumPyroAdapter(model.fn, model.args, model.kwargs, list(map(str, posterior)))
+        state = model.last_state if isinstance(model, SampledNumPyroModel) else None
+        return NumPyroAdapter(model.fn, model.args, model.kwargs, list(map(str, posterior)), state)
     if isinstance(model, StanModel):
         require("cmdstanpy", "stan")
         from arviz_ic.models.stan.adapter import StanAdapter

@@ -38,10 +38,11 @@ class NumPyroAdapter(TracedModel):
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         drawn: Collection[str] = (),
-        fixed_params: bool = False,
+        last_state: Any = None,
     ) -> None:
+        """`last_state` is that of the MCMC run, which leaves any `numpyro.param` as it was."""
         self.kwargs = kwargs
-        self.sites = sites = Sites(lambda: fn(*args, **kwargs), drawn, fixed_params)
+        self.sites = sites = Sites(lambda: fn(*args, **kwargs), drawn, last_state is not None)
         self.names, self.terms, self.factors = list(sites.types), sites.terms, sites.factors
         self.constraints, self.improper = sites.constraints, sites.improper
         self.normalised, self.size = sites.normalised, sites.size
@@ -67,6 +68,22 @@ class NumPyroAdapter(TracedModel):
         self._forward_mode = "custom_vjp" not in str(traced.jaxpr)
         if sites.enumeration.types and not self._fixed["checks"].get("separable"):
             raise inseparable(sites.enumeration.types)
+        if hasattr(last_state, "potential_energy") and last_state.z.keys() == set(self.names):
+            self._check_unchanged(last_state)
+
+    def _check_unchanged(self, state: Any) -> None:
+        """An MCMC object holds its model's data by reference, so they can have changed since."""
+        if discrete(self.constraints):
+            return
+        stored = -np.ravel(state.potential_energy)
+        z = np.hstack([np.reshape(state.z[name], (len(stored), -1)) for name in self.names])
+        # float32 sums of many terms agree to about five digits.
+        same = z.shape[1] == self.size and np.allclose(self.log_density(z, {}), stored, 1e-4, 0.02)
+        if not same:
+            raise ValueError(
+                "The model in this MCMC no longer gives the density that its chains ended with: "
+                "its data, or something else that it reads, has changed. Undo that or run it again."
+            )
 
     def _batched(self, name: str, function: Callable[..., Any], *given: Any, size: int = 0) -> Any:
         """Apply a function of one point to each, in compiled batches of one size."""
