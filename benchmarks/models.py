@@ -78,9 +78,9 @@ def fitted(library, name):
 def first_and_second(library, name, case, call):
     """A first call has nothing compiled in memory, but finds the library's disk cache warm."""
     if library == "numpyro":
-        from arviz_ic.models.numpyro import programs_of
+        from arviz_ic.models.jax_programs import programs_by_fingerprint
 
-        programs_of.cache_clear()
+        programs_by_fingerprint.cache_clear()
     else:
         call(case, build(library, name))
     model = build(library, name)

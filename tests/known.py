@@ -162,6 +162,14 @@ class Gaussian:
         return -2 * (self.lppd - np.sum(variance**2 / 2 + residual**2 * variance) / self.noise**4)
 
     @property
+    def bpic_bias(self):
+        """tr(J^-1 I). For a normal posterior, BPIC's other two terms cancel."""
+        mean, cov = self.posterior()
+        scores = self.X * (self.y - self.X @ mean)[:, None] / self.noise**2
+        scores -= mean / self.prior_sd**2 / self.n
+        return np.trace(cov @ scores.T @ scores)
+
+    @property
     def looic(self):
         residual, variance = self._predictive()
         kept = 1 - variance / self.noise**2

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 
 import arviz_ic as azic
@@ -40,6 +41,8 @@ def test_fit_score_compare_save_load(tmp_path):
     one_call = fit.wbic(model, random_seed=0)
     assert within_mcse(one_call, float(by_hand.wbic), slack=3 * float(by_hand.wbic_mcse))
     assert 2 < fit.dic(model).p < 3.5  # three parameters
+    again = azic.sample_tempered(model, BETA, data=fit, random_seed=0).wbic()
+    assert float(again.wbic) == pytest.approx(float(one_call.wbic))
 
     for scores in results.values():
         table = azic.compare(scores)

@@ -163,6 +163,6 @@ def constrained(backend):
         packed = pm.LKJCholeskyCov(
             "packed", n=3, eta=2, sd_dist=pm.LogNormal.dist(0, 0.05, shape=3), compute_corr=False
         )
-        factor = sd[:, None] * pm.expand_packed_triangular(3, packed)
+        factor = sd[:, None] * pm.math.expand_packed_triangular(3, packed)
         pm.MvNormal("y", mu, chol=factor, observed=TRIVARIATE)
     return model

@@ -115,9 +115,7 @@ class TestDeviance:
     @each_backend
     def test_bpic_has_its_closed_form(self, backend):
         case = Gaussian.regression(60, 3, prior_sd=0.5, true_noise=2)
-        mean, cov = case.posterior()
-        scores = case.X * (case.y - case.X @ mean)[:, None] - mean / case.prior_sd**2 / case.n
-        b = np.trace(cov @ scores.T @ scores)  # a normal posterior's other two terms cancel
+        b = case.bpic_bias
         result = azic.bpic(case.fit(), zoo.linear(backend, case))
         assert result.p == pytest.approx(b, abs=0.08) and "elpd" not in result
         assert within_mcse(result, -2 * case.moments()[0] + 2 * b)
@@ -133,7 +131,7 @@ class TestDeviance:
     def test_bpic_agrees_across_libraries(self):
         a, *others = (azic.bpic(*fitted(backend, "hierarchical")) for backend in zoo.BACKENDS)
         assert all(within_mcse(a, float(b.bpic), slack=3 * float(b.bpic_mcse)) for b in others)
-        assert a.ic.summary()
+        assert f"{float(a.bpic):.1f}" in a.ic.summary() and a.n_parameters == 11
 
 
 class TestTempering:
@@ -200,15 +198,14 @@ class TestTempering:
             table.weight.to_numpy() == pytest.approx(exact, abs=0.1)
             and table.rank_loo.notna().all()
         )
-        assert table.ic.plot() and table.ic.summary()
+        labels = [label.get_text() for label in table.ic.plot().get_yticklabels()]
+        assert set(labels) == set(table.index) and "Bayes factor" in table.ic.summary()
         options = {"estimator": "stepping stones", "random_seed": 0, "target_mcse": 0.05}
         result = azic.free_energy(fits[1.0], models[1.0], **options)
         assert result.free_energy_mcse <= 0.05 and within_mcse(result, cases[1.0].free_energy)
         azic.save(result, tmp_path / "f.nc")
         xr.testing.assert_identical(azic.load(tmp_path / "f.nc"), result)
-        assert "WBIC" in result.ic.plot().get_legend_handles_labels()[1][-1] and result.ic.plot(
-            "chains"
-        )
+        assert "WBIC" in result.ic.plot().get_legend_handles_labels()[1][-1]
 
     def test_trouble_in_the_tempered_run_reaches_the_result(self):
         fit, model = fitted("stan", "linear")

@@ -129,6 +129,7 @@ if __name__ == "__main__":
             silent = np.abs(error[doubtful == 0]).max(initial=0)
             print(
                 f"{backend}, {name}: z has mean {z.mean():+.2f}, sd {z.std():.2f} and at most "
-                f"{np.abs(z).max():.1f}; {doubtful.mean():.0%} doubtful, the rest within {silent:.2f}",
+                f"{np.abs(z).max():.1f}; {doubtful.mean():.0%} doubtful, "
+                f"the rest within {silent:.2f}",
                 flush=True,
             )

@@ -116,6 +116,12 @@ class Sampler:
         floats = [x for x in points.values() if x.dtype.kind == "f"]
         overflowed = any(map(_overflows, floats))
         far = not overflowed and any(np.abs(x).max(initial=0) > RUNAWAY for x in floats)
+        if overflowed and any(x.dtype == np.float32 for x in floats):
+            raise ValueError(
+                "With less weight on the data, the draws leave the range of float32, as they do "
+                "under a sparse or very vague prior. Call numpyro.enable_x64() first thing (in "
+                "PyMC, keep floatX at float64) and fit again, or use a firmer prior."
+            )
         if overflowed or (far and np.abs(self.model.unconstrain(points)).max() > RUNAWAY):
             raise ValueError(
                 "With less weight on the data, the chains run off without bound: the prior is "

@@ -1,8 +1,7 @@
 """NumPyro, in the precision that JAX is set to: switching it would corrupt JAX's caches."""
 
-import hashlib
 from collections.abc import Callable, Collection
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -12,23 +11,17 @@ import xarray as xr
 
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
-from arviz_ic.models.cache import Programs
 from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
 from arviz_ic.models.constraints import discrete
 from arviz_ic.models.effects import conditional
+from arviz_ic.models.jax_programs import compiled, current, programs_of
 from arviz_ic.models.numpyro_chains import Chains, shielded
 from arviz_ic.models.numpyro_sites import Sites
 from arviz_ic.models.numpyro_sums import SUM_OUT, inseparable
 from arviz_ic.models.points import batch_size
 from arviz_ic.models.traced import TracedModel
 
-MOST_MODELS = 8  # whose compiled functions are kept; each holds a copy of its data
 MOST_POINTS = 64  # in a compiled batch. Shorter ones are padded, so more would waste work.
-
-
-@lru_cache(MOST_MODELS)
-def programs_of(fingerprint: str) -> Programs:
-    return Programs()
 
 
 class NumPyroAdapter(TracedModel):
@@ -41,6 +34,7 @@ class NumPyroAdapter(TracedModel):
         last_state: Any = None,
     ) -> None:
         """`last_state` is that of the MCMC run, which leaves any `numpyro.param` as it was."""
+        args, kwargs = tuple(map(current, args)), {name: current(x) for name, x in kwargs.items()}
         self.kwargs = kwargs
         self.sites = sites = Sites(lambda: fn(*args, **kwargs), drawn, last_state is not None)
         self.names, self.terms, self.factors = list(sites.types), sites.terms, sites.factors
@@ -53,16 +47,12 @@ class NumPyroAdapter(TracedModel):
             if name.endswith("_unobserved") and f"{name[:-10]}observed" in self.terms
         ]
 
-        # A function can read anything, so only the computation that it traces identifies it.
         def everything(z: Any, point: Points) -> Any:
             return sites.from_unconstrained(z), sites.pointwise(point), sites.facts(point)
 
         point = {name: np.zeros(x.shape, x.dtype) for name, x in sites.types.items()}
         traced = jax.jit(everything).trace(np.zeros(self.size), point)
-        text = f"{self.names}{self.terms}{traced.lower().as_text()}"
-        opaque = "callback" in text  # which runs Python that the text does not show
-        fingerprint = hashlib.sha256(text.encode()).hexdigest()
-        self._programs = Programs() if opaque else programs_of(fingerprint)
+        self._programs = programs_of(traced, (self.names, self.terms, self.constraints))
         widest = max((x.aval.size for step in traced.jaxpr.eqns for x in step.outvars), default=1)
         self._batch = min(batch_size(widest), MOST_POINTS)
         self._forward_mode = "custom_vjp" not in str(traced.jaxpr)
@@ -94,13 +84,13 @@ class NumPyroAdapter(TracedModel):
             return jax.tree.map(lambda x: x[rows], given)
 
         def build() -> Any:
-            return jax.jit(jax.vmap(lambda *x: function(*x))).lower(*batch(0)).compile()
+            return compiled(jax.vmap(function), *batch(0))
 
         def joined(*parts: Any) -> Array:
             return np.concatenate(parts)[:total] if len(parts) > 1 else np.array(parts[0])[:total]
 
-        compiled = self._programs.get(f"{name} {size}", None, build)
-        return jax.tree.map(joined, *(compiled(*batch(start)) for start in range(0, total, size)))
+        program = self._programs.get(f"{name} {size}", None, build)
+        return jax.tree.map(joined, *(program(*batch(start)) for start in range(0, total, size)))
 
     def _at(self, name: str, function: Callable[[Points], Any], points: Points) -> Any:
         types = self.sites.types

@@ -5,7 +5,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 from typing import Any
 
@@ -17,6 +17,7 @@ from numpyro.infer.hmc import hmc
 from arviz_ic.engine.running import default_threads
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Plan, cannot_start
+from arviz_ic.models.jax_programs import compiled
 from arviz_ic.models.traced import Launch
 
 CHUNK, PATIENCE = 128, 0.2  # the most iterations and about the most seconds of a compiled call
@@ -82,22 +83,29 @@ class Chains:
 
         data = _data(launch)
         example = (np.ones(size), np.float64(1), np.ones(size), data, 0, 0)
-        self.begin = jax.jit(begin).lower(*example).compile()
-        self.advance = jax.jit(advance).lower(self.begin(*example), data, 0).compile()
+        self.begin = compiled(begin, *example)
+        self.advance = compiled(advance, self.begin(*example), data, 0)
 
     def sample(self, launch: Launch) -> tuple[Array, Array]:
         """The coordinates with the chains joined, and which iterations diverged."""
         plan, data, stop = launch.plan, _data(launch), Event()
+        double = data["pull"].dtype == np.float64
 
         def chain(start: Array, rng: np.random.Generator) -> Array:
-            return _Chain(self, plan, data, rng, stop).run(start, launch.spread**2)
+            with jax.enable_x64(double):  # a thread does not inherit the caller's setting
+                return _Chain(self, plan, data, rng, stop).run(start, launch.spread**2)
 
         rngs = np.random.default_rng(plan.seed).spawn(plan.chains)
         with ThreadPoolExecutor(default_threads()) as pool:
             try:
-                records = np.array(list(pool.map(chain, launch.starts, rngs)))
+                running = [
+                    pool.submit(chain, *pair) for pair in zip(launch.starts, rngs, strict=True)
+                ]
+                while wait(running, PATIENCE).not_done:  # a plain wait misses Ctrl-C on Windows
+                    pass
             finally:
                 stop.set()
+        records = np.array([chain.result() for chain in running])
         return np.concatenate(records[..., : len(launch.spread)]), records[..., -1] > 0
 
 

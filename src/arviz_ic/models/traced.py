@@ -71,6 +71,8 @@ class TracedModel(Derivatives, Refit):
 
     def log_density(self, z: Array, weights: Weights) -> Array:
         points, prior = self._from_unconstrained(z)
+        if not self.terms:
+            return np.where(prior < np.inf, prior, -np.inf)
         size = batch_size(sum(map(math.prod, self.cells.values())))
         terms = np.concatenate([self._total(part, weights) for part in batches(points, size)])
         with np.errstate(invalid="ignore"):
