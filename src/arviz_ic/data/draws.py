@@ -11,6 +11,7 @@ from xarray.core.indexing import ExplicitlyIndexed
 
 from arviz_ic.data.files import reading
 from arviz_ic.data.layout import Layout, match, plain
+from arviz_ic.data.netcdf import ANY_THREAD
 from arviz_ic.engine.terms import Box, Reader, boxes
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
@@ -121,6 +122,7 @@ def _in_order(variable: xr.Variable) -> Any:
         read,
         tuple(variable.sizes.get(dim, 1) for dim in dims),
         tuple(chunks.get(dim, 1) for dim in dims),
+        any_thread=ANY_THREAD in variable.encoding,
     )
 
 

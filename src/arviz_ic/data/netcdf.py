@@ -7,12 +7,18 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import xarray as xr
 from xarray.backends import CachingFileManager, NetCDF4DataStore
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
+from xarray.core.indexing import LazilyIndexedArray
+
+LARGE = 500_000  # values; a smaller variable is read before a faster way could be set up
+LONG_ROW = 1000  # values in a chunk's row, from which HDF5 reads parts of rows at a good speed
+ANY_THREAD = "any_thread"  # the encoding that marks a variable which threads can read together
 
 
 @contextmanager
@@ -59,7 +65,8 @@ class File:
     """A netCDF file that is open for reading until `cleanup` ends."""
 
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
-        self.manager = CachingFileManager(_open, path.absolute(), mode="r", lock=TURN)
+        self.path, self.cleanup, self.status = path.absolute(), cleanup, path.stat()
+        self.manager = CachingFileManager(_open, self.path, mode="r", lock=TURN)
         cleanup.callback(self.manager.close)
         with TURN:
             root = self.manager.acquire()
@@ -69,9 +76,57 @@ class File:
     def group(self, name: str | None = None) -> xr.Dataset:
         """A group, or else the root, with its values still on disk."""
         with TURN:
-            store = NetCDF4DataStore(self.manager, name, mode="r", lock=TURN)
+            store = _Store(self.manager, name, mode="r", lock=TURN)
+            store.file = self
             attrs = {key: variable.ncattrs() for key, variable in store.ds.variables.items()}
             return xr.open_dataset(store, **decoding(attrs))
+
+    def inflated(self, group: str, name: str, shape: tuple[int, ...]) -> Any:
+        """A compressed variable's values for any thread to read, or None if that cannot be."""
+        from arviz_ic.data.inflating import Inflated
+
+        dataset = None if self._hdf5 is None else self._hdf5[group].get(name)
+        if getattr(dataset, "shape", None) != shape or not Inflated.can_read(dataset):
+            return None
+        return Inflated(dataset, TURN)
+
+    @cached_property
+    def _hdf5(self) -> Any:
+        """The same file under h5py, which can give chunks as they are stored."""
+        import h5py
+
+        # Given a file object, HDF5 neither locks it nor answers from an older handle's cache.
+        file = self.cleanup.enter_context(self.path.open("rb", buffering=0))
+        if not os.path.samestat(os.fstat(file.fileno()), self.status):
+            return None  # replaced since it was opened
+        root = h5py.File(file)
+        self.cleanup.callback(_close, root)
+        return root
+
+
+class _Store(NetCDF4DataStore):
+    """xarray's reader, with faster ways into large chunked variables."""
+
+    file: File
+
+    def open_store_variable(self, name: str, var: Any) -> xr.Variable:
+        variable: xr.Variable = super().open_store_variable(name, var)
+        encoding, chunks = variable.encoding, variable.encoding.get("chunksizes")
+        if variable.size < LARGE or variable.dtype.kind != "f" or not chunks:
+            return variable
+        if not any(var.filters().values()):
+            if chunks[-1] >= LONG_ROW:  # without its cache, HDF5 reads just the part asked for
+                var.set_var_chunk_cache(size=0)
+                encoding["preferred_chunks"] = {}
+        elif values := self.file.inflated(var.group().path, name, variable.shape):
+            lazy = LazilyIndexedArray(values)
+            return xr.Variable(variable.dims, lazy, variable.attrs, encoding | {ANY_THREAD: True})
+        return variable
+
+
+def _close(root: Any) -> None:
+    with TURN:
+        root.close()
 
 
 def decoding(attrs: dict[str, Any]) -> dict[str, Any]:

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Generic
 
 import numpy as np
 
 from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import LINE, by_cell, centred
-from arviz_ic.engine.terms import Reader, Term, boxes
+from arviz_ic.engine.running import Workers
+from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array, Kernel, Record, arrays, mapped, of_observations
 from arviz_ic.kernels.fast import chain_sums
 
@@ -17,6 +18,7 @@ from arviz_ic.kernels.fast import chain_sums
 BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
 BUFFER = 128  # NumPy copies shorter rows into a buffer before it broadcasts; spare ours that
 PANEL = 8_000_000  # read from disk at once
+PIECE = 250_000  # of a panel, inflated by one thread
 LARGEST_PANEL = 24_000_000  # if every draw of one chunk's cells is more, go through a spill file
 
 
@@ -43,16 +45,32 @@ def fits_panels(term: Term) -> bool:
     return not values.by_draws and math.prod(values.shape[:2] + values.chunks[2:]) <= LARGEST_PANEL
 
 
-def blocks(term: Term, size: int) -> Iterator[tuple[Array, Array]]:
+def blocks(term: Term, size: int, workers: Workers) -> Iterator[tuple[Array, Array]]:
     """Yield every draw of a few cells, and the numbers of those cells."""
     values, cells = term.values, cell_numbers(term)
     samples = math.prod(values.shape[:2])
     if isinstance(values, Reader):
-        budget = min(max(samples * cells.size // 40, size), PANEL) if values.thrifty else PANEL
+        thrifty = values.thrifty or values.any_thread
+        budget = min(max(samples * cells.size // 40, size), PANEL) if thrifty else PANEL
         for box in boxes(cells.shape, values.chunks[2:], budget // samples):
-            yield from _split(values[(slice(None), slice(None), *box)], cells[box], size)
+            yield from _split(_panel(values, box, workers), cells[box], size)
     else:
         yield from _split(values, cells, size)
+
+
+def _panel(values: Reader, cells: Box, workers: Workers) -> Array:
+    """Every draw of some cells. Its pieces queue up behind the blocks of the panel before."""
+    if not values.any_thread:
+        return values[(slice(None), slice(None), *cells)]
+    _keep_freed_memory()
+    panel = np.empty((*values.shape[:2], *(edge.stop - edge.start for edge in cells)))
+
+    def fill(samples: Box) -> None:
+        panel[samples] = values[(*samples, *cells)]
+
+    pieces = boxes(values.shape[:2], values.chunks[:2], PIECE // panel[0, 0].size)
+    list(workers.run(partial(fill, samples) for samples in pieces))
+    return panel
 
 
 def _split(panel: Array, cells: Array, size: int) -> Iterator[tuple[Array, Array]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from arviz_ic.engine import blocks
 from arviz_ic.engine.census import Census
+from arviz_ic.engine.running import Workers
 from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Term
 from arviz_ic.kernels import Array, Kernel, Record
@@ -54,7 +55,8 @@ def _panels(term: Term) -> list[tuple[Any, Array]]:
 def _score(kernel: Kernel[Record], panel: Array, index: Array) -> tuple[Record | None, Census]:
     totals = blocks.Totals[Record](index.size)
     census = Census.empty(index.size, *panel.shape[:2])
-    for values, cells in blocks.blocks(Term(panel, index.reshape(panel.shape[2:])), blocks.BLOCK):
+    term = Term(panel, index.reshape(panel.shape[2:]))
+    for values, cells in blocks.blocks(term, blocks.BLOCK, Workers()):
         sums, count = blocks.apply(kernel, values, index[cells])
         totals.add(sums, cells)
         census.add(count, cells)

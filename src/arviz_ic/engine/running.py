@@ -40,22 +40,38 @@ def serial_blas() -> Iterator[None]:
             _limits.pop().restore_original_limits()
 
 
-def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
-    """Yield each job's result in order. Only a few jobs, and so their data, exist at a time."""
-    if threads == 1:
-        yield from (job() for job in jobs)
-        return
-    pool = ThreadPoolExecutor(threads)
-    try:
+class Workers:
+    """Threads that last for a `with` block. One thread means the caller's own."""
+
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = threads
+        self.pool = ThreadPoolExecutor(threads) if threads > 1 else None
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.pool is not None:  # after Ctrl-C or an error, start no further job
+            self.pool.shutdown(cancel_futures=True)
+
+    def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """Yield each job's result in order. Only a few jobs, and so their data, exist at a time."""
+        if self.pool is None:
+            yield from (job() for job in jobs)
+            return
         pending: deque[Future[T]] = deque()
         for job in jobs:
-            pending.append(pool.submit(job))
-            if len(pending) > 2 * threads:
+            pending.append(self.pool.submit(job))
+            if len(pending) > 2 * self.threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)  # after Ctrl-C or an error, start no further job
+
+
+def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
+    """`Workers.run`, on threads of its own."""
+    with Workers(threads) as workers:
+        yield from workers.run(jobs)
 
 
 def progress(description: str, total: int | None = None, unit: str = "", show: bool = True) -> Any:

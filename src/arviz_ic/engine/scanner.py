@@ -10,7 +10,7 @@ import numpy as np
 
 from arviz_ic.engine import blocks, spill
 from arviz_ic.engine.census import Census
-from arviz_ic.engine.running import default_threads, progress, run, serial_blas
+from arviz_ic.engine.running import Workers, default_threads, progress, run, serial_blas
 from arviz_ic.engine.terms import Reader, Term
 from arviz_ic.kernels import Kernel, Record
 
@@ -47,17 +47,17 @@ class Scanner:
     ) -> tuple[Record | None, list[Census]]:
         censuses = self._censuses(terms)
 
-        def jobs() -> Iterator[Callable[[], Any]]:
+        def jobs(workers: Workers) -> Iterator[Callable[[], Any]]:
             for term, census in zip(terms, censuses, strict=True):
                 flat = term.index.ravel()
-                for values, cells in blocks.blocks(term, self.block):
+                for values, cells in blocks.blocks(term, self.block, workers):
                     job = partial(blocks.apply, kernel, values, flat[cells])
                     yield partial(_tagged, job, census, cells, flat[cells])
 
         totals = blocks.Totals[Record](self.n)
         bar = progress("Scoring", sum(term.index.size for term in terms), " values")
-        with bar, serial_blas():
-            for (sums, count), census, cells, index in run(jobs(), self.threads):
+        with bar, serial_blas(), Workers(self.threads) as workers:
+            for (sums, count), census, cells, index in workers.run(jobs(workers)):
                 totals.add(sums, index)
                 census.add(count, cells)
                 bar.update(cells.size)
@@ -69,7 +69,7 @@ class Scanner:
         tiles = spill.tiles(self.terms, min(self.block, spill.TILE))
         store = spill.Spill(tiles, (*self.samples, self.n))
         self.cleanup.enter_context(store.file)
-        jobs = (partial(tile.summation, self.terms[tile.term].values[tile.box]) for tile in tiles)
+        jobs = (tile.job(self.terms[tile.term].values) for tile in tiles)
         # A model keeps its BLAS threads: computing its values is nearly all of the work.
         computed = any(isinstance(t.values, Reader) and t.values.by_draws for t in self.terms)
         bar = progress("Reading", len(tiles), " pieces")

@@ -4,11 +4,14 @@ import errno
 import math
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
 
+from arviz_ic.engine.census import Census
 from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array
@@ -30,6 +33,12 @@ class Tile:
     @property
     def samples(self) -> tuple[int, ...]:
         return tuple(edge.stop - edge.start for edge in self.box[:2])
+
+    def job(self, values: Any) -> Callable[[], tuple[Array, Census | None]]:
+        """The summing, for any thread to do. It takes in the reading too where that is safe."""
+        if isinstance(values, Reader) and values.any_thread:
+            return lambda: self.summation(values[self.box])
+        return partial(self.summation, values[self.box])
 
 
 def tiles(terms: list[Term], size: int) -> list[Tile]:

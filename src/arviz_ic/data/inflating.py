@@ -1,0 +1,86 @@
+"""Reads a compressed netCDF variable on any number of threads, where HDF5 would use one."""
+
+import itertools
+import math
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from xarray.backends import BackendArray
+from xarray.core import indexing
+from zlib_ng import zlib_ng
+
+from arviz_ic.kernels import Array
+
+DEFLATE, SHUFFLE = 1, 2  # HDF5's numbers for its filters
+BATCH = 32  # chunks fetched at a time, as taking the lock costs more than fetching one
+
+
+class Inflated(BackendArray):
+    """The raw values of an h5py dataset. xarray applies fill values and scale factors to them."""
+
+    def __init__(self, dataset: Any, lock: AbstractContextManager[None]) -> None:
+        self.shape, self.dtype, self.chunk_shape = dataset.shape, dataset.dtype, dataset.chunks
+        self.stored, self.filters, self.lock = dataset.id, _filters(dataset), lock
+
+    @staticmethod
+    def can_read(dataset: Any) -> bool:
+        """Checksums, other filters and chunks that were never written are left to HDF5."""
+        if _filters(dataset) not in ([DEFLATE], [SHUFFLE, DEFLATE]):
+            return False
+        edges = zip(dataset.shape, dataset.chunks, strict=True)
+        return bool(dataset.id.get_num_chunks() == math.prod(-(-n // edge) for n, edge in edges))
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def __deepcopy__(self, memo: object) -> "Inflated":
+        return self
+
+    def _read(self, key: tuple[int | slice, ...]) -> Array:
+        wanted = [range(n)[k] for n, k in zip(self.shape, key, strict=True)]
+        spans = [range(w, w + 1) if isinstance(w, int) else w for w in wanted]
+        values = np.empty([len(span) for span in spans], self.dtype)
+        grid = itertools.product(*map(_overlaps, spans, self.chunk_shape))
+        while some := [tuple(zip(*axes, strict=True)) for axes in itertools.islice(grid, BATCH)]:
+            with self.lock:
+                stored = [self.stored.read_direct_chunk(corner) for corner, _, _ in some]
+            for (_, in_chunk, in_values), (skipped, data) in zip(some, stored, strict=True):
+                values[in_values] = self._decoded(data, skipped)[in_chunk]
+        return values.reshape([len(w) for w in wanted if isinstance(w, range)])
+
+    def _decoded(self, data: Any, skipped: int) -> Array:
+        """`skipped` has a bit for each filter that HDF5 did not apply to this chunk."""
+        applied = [kind for bit, kind in enumerate(self.filters) if not skipped >> bit & 1]
+        size = math.prod(self.chunk_shape) * self.dtype.itemsize
+        try:
+            if DEFLATE in applied:
+                data = zlib_ng.decompress(data, bufsize=size)
+            if SHUFFLE in applied:
+                data = _unshuffled(data, self.dtype.itemsize)
+            return np.frombuffer(data, self.dtype).reshape(self.chunk_shape)
+        except (zlib_ng.error, ValueError) as error:  # type: ignore[misc]
+            raise OSError(str(error)) from error
+
+
+def _filters(dataset: Any) -> list[int]:
+    settings = dataset.id.get_create_plist()
+    return [settings.get_filter(number)[0] for number in range(settings.get_nfilters())]
+
+
+def _overlaps(span: range, edge: int) -> list[tuple[int, slice, slice]]:
+    """Along one axis, each chunk's start, and the places that it shares with a rising span."""
+    found, done = [], 0
+    while done < len(span):
+        start = span[done] // edge * edge
+        inside = range(span[done] - start, min(edge, span.stop - start), span.step)
+        here = slice(inside.start, inside.stop, inside.step)
+        found.append((start, here, slice(done, done + len(inside))))
+        done += len(inside)
+    return found
+
+
+def _unshuffled(data: bytes, itemsize: int) -> Array:
+    """Shuffling stores the first byte of every value, then the second, and so on."""
+    return np.stack(list(np.frombuffer(data, np.uint8).reshape(itemsize, -1)), axis=1)

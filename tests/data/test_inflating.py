@@ -1,0 +1,106 @@
+"""Large chunked variables take faster ways, and give what the netCDF library gives."""
+
+import os
+from contextlib import ExitStack
+from unittest import mock
+
+import h5py
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+
+import arviz_ic as azic
+from arviz_ic.data import netcdf
+from arviz_ic.engine import blocks, spill
+from tests.known import log_likelihood
+
+LL = xr.DataArray(log_likelihood(23, draws=100), dims=("chain", "draw", "obs"), name="log_lik")
+LL[..., 5] = np.nan
+PACKED = {"zlib": True, "shuffle": False, "chunksizes": (3, 33, 7)}
+
+
+@pytest.fixture(autouse=True)
+def small_is_large():
+    with (
+        mock.patch.multiple(netcdf, LARGE=1000, LONG_ROW=10),
+        mock.patch.multiple(blocks, BLOCK=2000, PIECE=500, PANEL=3000, LARGEST_PANEL=5000),
+    ):
+        yield
+
+
+def saved(path, array=LL, **encoding):
+    array.to_netcdf(path, engine="netcdf4", encoding={"log_lik": PACKED | encoding})
+    return path
+
+
+def assert_as_the_library_reads(path, inflated):
+    expected = xr.load_dataarray(path, engine="netcdf4")
+    with ExitStack() as cleanup:
+        found = netcdf.File(path, cleanup).group()["log_lik"]
+        assert (netcdf.ANY_THREAD in found.encoding) == inflated
+        for key in [(1, slice(3, 90, 40)), (..., [3, 1]), (0, 0, -1), slice(None, None, -2), ...]:
+            np.testing.assert_array_equal(found.copy()[key].values, expected[key].values)
+    for choice in ({"threads": 1}, {"threads": 2}, {"group_by": np.arange(23) % 4, "threads": 2}):
+        xr.testing.assert_allclose(
+            azic.waic(path, **choice), azic.waic(expected, **choice), rtol=1e-9, atol=1e-9
+        )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "inflated"),
+    [
+        ({}, True),
+        ({"shuffle": True}, True),
+        ({"shuffle": True, "dtype": "f4", "chunksizes": (1, 2, 23)}, True),
+        ({"_FillValue": -999.0, "scale_factor": 0.5, "add_offset": 3.0}, True),
+        ({"dtype": "i4", "_FillValue": -999, "scale_factor": 1e-6}, False),
+        ({"fletcher32": True}, False),
+    ],
+)
+def test_encodings(encoding, inflated, tmp_path):
+    assert_as_the_library_reads(saved(tmp_path / "fit", **encoding), inflated)
+
+
+def test_draws_last(tmp_path):
+    assert_as_the_library_reads(saved(tmp_path / "fit", LL.T, chunksizes=(5, 40, 1)), True)
+
+
+def test_a_chunk_that_hdf5_left_uncompressed(tmp_path):
+    with h5py.File(saved(tmp_path / "fit"), "a") as file:
+        raw = LL.values[:3, :33, 7:14] - 1
+        file["log_lik"].id.write_direct_chunk((0, 0, 7), raw.tobytes(), filter_mask=1)
+    assert_as_the_library_reads(tmp_path / "fit", True)
+
+
+def test_chunks_that_were_never_written(tmp_path):
+    with netcdf.TURN, netCDF4.Dataset(tmp_path / "fit", "w") as file:
+        for dim, size in LL.sizes.items():
+            file.createDimension(dim, size)
+        stored = file.createVariable("log_lik", "f8", LL.dims, fill_value=np.nan, **PACKED)
+        stored[..., :14] = LL.values[..., :14]
+    assert_as_the_library_reads(tmp_path / "fit", False)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_damaged_chunk_is_refused(threads, tmp_path):
+    with h5py.File(saved(tmp_path / "fit")) as file:
+        chunk = file["log_lik"].id.get_chunk_info_by_coord((0, 33, 14))
+    with (tmp_path / "fit").open("r+b") as file:
+        file.seek(chunk.byte_offset + chunk.size // 2)
+        file.write(bytes(8))
+    with pytest.raises(ValueError, match="may be damaged"):
+        azic.waic(tmp_path / "fit", threads=threads)
+
+
+def test_a_file_that_is_replaced_once_open_is_not_mixed_with_the_new_one(tmp_path):
+    with ExitStack() as cleanup:
+        file = netcdf.File(saved(tmp_path / "fit"), cleanup)
+        os.replace(saved(tmp_path / "new", LL - 1), tmp_path / "fit")
+        np.testing.assert_array_equal(file.group()["log_lik"], LL)
+
+
+def test_uncompressed_chunks_by_draw_need_no_temporary_file(tmp_path):
+    path = saved(tmp_path / "fit", zlib=False, chunksizes=(1, 1, 23))
+    with mock.patch.object(spill, "Spill", side_effect=AssertionError):
+        xr.testing.assert_allclose(azic.waic(path), azic.waic(LL))
