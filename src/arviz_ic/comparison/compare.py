@@ -87,7 +87,7 @@ def compare(
         )
 
     jacobians = _jacobians(options.pop("log_jacobian", {}), fits)
-    if fits and "n_obs" not in options:
+    if fits and "n_obs" not in options and "integrate" not in options:
         stored = {name: fit for name, fit in fits.items() if name not in models | jacobians}
         _check_early(stored, results, options, check_data)
     for name, fit in fits.items():

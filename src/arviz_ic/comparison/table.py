@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from scipy import special
 
-from arviz_ic.comparison import remarks
+from arviz_ic.comparison import focus, remarks
 from arviz_ic.comparison.alignment import Places, Scored, align, confirmed
 from arviz_ic.comparison.ranking import Ranking, Row, ranking_of
 from arviz_ic.comparison.weights import METHODS, pseudo_bma
@@ -65,14 +65,15 @@ def tabulate(
         )
         for place, (name, result) in enumerate(results.items())
     ]
-    caveats = remarks.caveats(results, check_data)
+    caveats = [*focus.question(results), *remarks.caveats(results, check_data)]
     ranking = Ranking(
         criterion=criterion, compared=rows, shown=rows, reference=base, caveats=caveats
     )
     estimators = ", ".join(sorted({result.attrs["estimator"] for result in results.values()}))
     table = pd.DataFrame(columns, index=names)
+    best = results[names[0]].attrs | {"focus": focus.among(results[names[0]], results)}
     table.attrs = {
-        **{key: results[names[0]].attrs.get(key, "") for key in ("point", *criterion.alike)},
+        **{key: best.get(key, "") for key in ("point", *criterion.alike)},
         **provenance(criterion.name, estimators),
         "method": method or "",
         "n_data_points": int(_column(results, "n_data_points").max()),
@@ -99,14 +100,15 @@ def common_criterion(results: Results) -> Criterion:
     kinds: dict[tuple[Any, ...], str] = {}
     for name, result in results.items():
         criterion = criterion_of(result.attrs)
-        variant = {key: result.attrs.get(key, "") for key in criterion.alike}
+        attrs = result.attrs | {"focus": focus.among(result, results)}
+        variant = {key: attrs.get(key, "") for key in criterion.alike}
         details = "".join(f", {key} {value!r}" for key, value in variant.items() if value)
         kinds[criterion.name, *variant.values()] = f"{name!r} has {criterion.name}{details}"
     if len(kinds) > 1:
         raise ValueError(
             "Cannot rank different criteria, or variants of one, together: "
             f"{'; '.join(kinds.values())}. Score every model with the same call, or pass the "
-            "fits: azic.compare(fits, ic=...)."
+            "fits: azic.compare(fits, ic=...)." + focus.advice(results)
         )
     return criterion
 

@@ -9,9 +9,10 @@ import xarray as xr
 
 from arviz_ic.kernels import Array, Kernel
 from arviz_ic.kernels.moments import covariance
-from arviz_ic.likelihood.choice import Choice
-from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.choice import Choice, as_names
+from arviz_ic.likelihood.focus import Integrate, focused
 from arviz_ic.likelihood.scan import Scan, scan_of
+from arviz_ic.methods.own_effects import with_cause
 from arviz_ic.methods.plug_in import Point, plug_in
 from arviz_ic.methods.repair import RepairOptions, repaired
 from arviz_ic.methods.sampler import Seed
@@ -25,7 +26,8 @@ from arviz_ic.results.estimate import Estimate, Findings, from_elpd
 
 def _heading(attrs: Mapping[Any, Any]) -> str:
     point = f" at the {attrs['point']} point" if attrs["estimator"] == "plugin" else ""
-    return f"DIC ({attrs['estimator']} penalty{point})"
+    focus = "Marginal " if attrs.get("focus") == "marginal" else ""
+    return f"{focus}DIC ({attrs['estimator']} penalty{point})"
 
 
 DIC = Criterion(
@@ -34,7 +36,7 @@ DIC = Criterion(
     title="DIC",
     purpose="DIC with the variance or the predictive penalty",
     heading=_heading,
-    alike=("estimator", "point"),
+    alike=("estimator", "point", "focus"),
     meanings={
         "deviance_mean": "posterior mean of the deviance",
         "deviance_plugin": "deviance at the plug-in point",
@@ -49,6 +51,7 @@ def dic(
     data: Any,
     model: Any = None,
     *,
+    integrate: Integrate = None,
     penalty: Literal["plugin", "variance", "predictive"] | None = None,
     point: Point = "mean",
     loo: bool = True,
@@ -63,7 +66,7 @@ def dic(
 
     Parameters
     ----------
-    data, loo, reff, repair, max_refits, random_seed, sample_kwargs
+    data, integrate, loo, reff, repair, max_refits, random_seed, sample_kwargs
         As for :func:`waic`.
     model : pymc.Model, bambi.Model, NumPyroModel, StanModel or function, optional
         A function takes one parameter point as a Dataset and returns the pointwise log-likelihood.
@@ -93,8 +96,13 @@ def dic(
     """
     if penalty not in (None, "plugin", "variance", "predictive"):
         raise ValueError(f"penalty must be 'plugin', 'variance' or 'predictive', not {penalty!r}.")
+    if as_names(integrate) and isinstance(point, str) and point == "mode":
+        raise ValueError(
+            "With integrate= there is no mode to plug in: the joint posterior's is not that of "
+            "the other parameters. Use point='mean' or point='median'."
+        )
     options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
-    with observations_of(data, model, choice) as observations:
+    with focused(data, model, choice, integrate) as observations:
         penalty = penalty or ("plugin" if observations.has_model else "variance")
         if penalty == "plugin" and not observations.has_model:
             raise ValueError("The plug-in penalty needs the model: call fit.dic(model).")
@@ -110,7 +118,8 @@ def dic(
         else:
             estimate = _variance(scan) if penalty == "variance" else _predictive(scan)
         scan, of_loo = repaired(scan, options)
-        return build(DIC, scan, estimate, stein_doubts(scan), _judge(scan, estimate), of_loo)
+        doubts = with_cause(DIC, scan, _judge(scan, estimate) | of_loo)
+        return build(DIC, scan, estimate, stein_doubts(scan), doubts, _either_focus(scan))
 
 
 def _plugin(scan: Scan, point: Point) -> Estimate:
@@ -193,6 +202,13 @@ def _judge(scan: Scan, estimate: Estimate) -> Findings:
     elpd_i, advice = estimate.findings.pointwise["elpd_i"], "Prefer waic() or azic.loo(fit)."
     verdict = cross_check(DIC, scan, elpd_i, tolerance, advice)
     return Findings(variables=variables, reasons=reasons) | verdict
+
+
+def _either_focus(scan: Scan) -> Findings:
+    """A model with no parameter to give most of its units an effect has just the one DIC."""
+    bound = scan.observations.likelihood.bound
+    none = bound is not None and all(cells.size <= scan.n / 2 for cells in bound.cells.values())
+    return Findings(attrs={"unit_effects": "none"} if none else {})
 
 
 def _slack(p: float) -> float:

@@ -10,7 +10,8 @@ import xarray as xr
 
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.choice import Choice
-from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.conditional import Steps
+from arviz_ic.likelihood.focus import focused
 from arviz_ic.likelihood.partitions import time_steps
 from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.methods.prediction import Predictions
@@ -75,10 +76,15 @@ def lfo(
     >>> round(float(result.elpd)), int(result.n_data_points)
     (-12, 10)
     """
-    with observations_of(data, model, choice) as observations:
+    with focused(data, model, choice, None, Steps) as observations:
         observations.require_pointwise("Leave-future-out")
         scan = scan_of(observations, loo=False, density=True)
         time = time_steps(scan, dim)
+        if isinstance(observations.bound.model, Steps) and (time != np.arange(scan.n)).any():
+            raise ValueError(
+                "The points of a joint observation are predicted in the order in which they come, "
+                "one at a time. Sort the data by time, with no ties, and fit again."
+            )
         if not (isinstance(min_observations, Integral) and 0 <= min_observations <= time.max()):
             raise ValueError(
                 f"min_observations must be a whole number below the {time.max() + 1} time points; "

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import xarray as xr
 
 from arviz_ic.likelihood.choice import Choice
-from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.conditional import Conditionals
+from arviz_ic.likelihood.focus import Integrate, focused
 from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.methods.repair import RepairOptions, repaired
 from arviz_ic.methods.sampler import Seed
@@ -25,6 +26,7 @@ def loo(
     data: Any,
     model: Any = None,
     *,
+    integrate: Integrate = None,
     reff: float = 1.0,
     repair: bool = True,
     max_refits: int | None = 20,
@@ -36,10 +38,11 @@ def loo(
 
     Parameters
     ----------
-    data, model, reff
+    data, model, integrate, reff
         As for :func:`waic`.
     repair : bool
-        False gives plain PSIS-LOO.
+        False gives plain PSIS-LOO. Effects that the failing observations own are integrated out;
+        the other cures are moment matching and refits.
     max_refits : int or None
         If more observations than this need a refit, none is made and the result stays doubtful.
     random_seed : int or numpy.random.Generator, optional
@@ -64,7 +67,7 @@ def loo(
     (-31, ('school',))
     """
     options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
-    with observations_of(data, model, choice) as observations:
+    with focused(data, model, choice, integrate, Conditionals) as observations:
         observations.require_pointwise("PSIS-LOO")
         scan, findings = repaired(scan_of(observations, loo=True, reff=reff), options)
         psis = scan.psis

@@ -7,8 +7,10 @@ import xarray as xr
 
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.choice import Choice
-from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.conditional import Conditionals
+from arviz_ic.likelihood.focus import Integrate, focused
 from arviz_ic.likelihood.scan import Scan, scan_of
+from arviz_ic.methods.own_effects import with_cause
 from arviz_ic.methods.repair import RepairOptions, repaired
 from arviz_ic.methods.sampler import Seed
 from arviz_ic.methods.stein import stein_doubts
@@ -30,6 +32,7 @@ def waic(
     data: Any,
     model: Any = None,
     *,
+    integrate: Integrate = None,
     loo: bool = True,
     reff: float = 1.0,
     repair: bool = False,
@@ -45,6 +48,10 @@ def waic(
     data : InferenceData, DataTree, Dataset, DataArray, (chain, draw, ...) array, or path
     model : optional
         Checked against the fit, and used if the fit has no log-likelihood.
+    integrate : str or list of str, optional
+        Effects to integrate out, so that the score is for a new group. Observations that share
+        an effect form one unit. In Bambi, name the term or the grouping column. With a plain
+        function, this declares it to be the marginal likelihood, which reads none of them.
     loo : bool
         False skips the cross-check. Any ``p_i`` above 0.4 then raises the warning.
     reff : float
@@ -68,7 +75,7 @@ def waic(
     (61, 'agrees')
     """
     options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
-    with observations_of(data, model, choice) as observations:
+    with focused(data, model, choice, integrate, Conditionals) as observations:
         observations.require_pointwise("WAIC")
         scan = scan_of(observations, loo=loo, reff=reff, squares=True, density=True)
         moments, densities = scan.moments, scan.densities
@@ -83,7 +90,8 @@ def waic(
             by_chain=densities.chain_lppd - moments.chain_variance,
         )
         scan, of_loo = repaired(scan, options)
-        return build(WAIC, scan, estimate, stein_doubts(scan), _judge(scan, elpd_i), of_loo)
+        doubts = with_cause(WAIC, scan, _judge(scan, elpd_i) | of_loo)
+        return build(WAIC, scan, estimate, stein_doubts(scan), doubts)
 
 
 def _judge(scan: Scan, elpd_i: Array) -> Findings:

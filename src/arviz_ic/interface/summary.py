@@ -66,6 +66,7 @@ def _observations(result: xr.Dataset) -> str:
     )
     parts += [f"summed over {attrs['sum_dims']}"] if attrs["sum_dims"] else []
     parts += ["summed within groups"] if attrs["group_by"] else []
+    parts += [f"{attrs['integrated']} integrated out"] if attrs.get("integrated") else []
     parts += [f"{absent} absent cells left out"] if absent else []
     return "; ".join(parts)
 

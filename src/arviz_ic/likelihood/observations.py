@@ -1,6 +1,6 @@
 """What every criterion starts from: a fit's chosen observations, ready to be scanned."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -21,8 +21,10 @@ from arviz_ic.likelihood.bound import BoundModel
 from arviz_ic.likelihood.choice import Choice, as_names, check
 from arviz_ic.likelihood.source import Likelihood, find
 from arviz_ic.models import adapt
+from arviz_ic.models.capabilities import Model
 
 TEMPERATURE = "sampled_beta"  # the attribute that marks a tempered fit
+Source = Callable[[Fit, Model | None, list[str], str | None], Likelihood]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +61,10 @@ class Observations:
         if not self.is_pointwise:
             raise ValueError(
                 f"{criterion} needs pointwise log-likelihood values, one per observation, but "
-                "there is only one total per draw. Store the terms unsummed; with totals, dic() "
-                "and wbic(n_obs=...) still work."
+                "there is only one total per draw. If it is one joint normal or Student-t "
+                "(MvNormal, a Gaussian process, AR), pass the PyMC or NumPyro model to waic, loo "
+                "or lfo, which score it point by point. If it is a sum of independent terms, keep "
+                "one for each observation. With totals, dic() and wbic(n_obs=...) still work."
             )
 
     def require_likelihood_named(self) -> None:
@@ -97,6 +101,8 @@ class Observations:
             "sum_dims": ", ".join(as_names(self.choice.get("sum_dims"))),
             "group_by": "" if self.choice.get("group_by") is None else next(iter(layout.sizes)),
             "unit": " x ".join(layout.sizes),
+            "focus": "marginal" if self.likelihood.integrated else "conditional",
+            "integrated": ", ".join(self.likelihood.integrated),
         }
         known = [each.outcomes for each in self.evidence if each.outcomes is not None]
         # Transformed values cannot be checked against the original ones.
@@ -113,7 +119,7 @@ class Observations:
 
 @contextmanager
 def observations_of(
-    data: Any, model: Any, choice: Choice, tempered: bool = False
+    data: Any, model: Any, choice: Choice, tempered: bool = False, source: Source = find
 ) -> Iterator[Observations]:
     """Open a fit and choose its observations. Files stay open until the block ends."""
     check(choice)
@@ -122,7 +128,7 @@ def observations_of(
         beta = temperature(fit, tempered)
         model = fit.model if model is None else model
         adapter = None if model is None else adapt(model, fit.posterior, wanted)
-        likelihood = find(fit, adapter, wanted, choice.get("combine"))
+        likelihood = source(fit, adapter, wanted, choice.get("combine"))
         # A factor with a value for each of several cases may well be data, such as censored ones.
         cases = [name for name, scalar in likelihood.unassigned.items() if not scalar]
         variables.refuse_unassigned(likelihood.names, cases, wanted)

@@ -19,6 +19,7 @@ from arviz_ic.kernels.one_pass import one_pass
 from arviz_ic.likelihood.scan import Repairs, Scan
 from arviz_ic.methods.ladder import Path, climb, fill
 from arviz_ic.methods.moment_matching import MomentMatching
+from arviz_ic.methods.own_effects import conditional, integrated_instead, with_loo_of
 from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import Seed
 from arviz_ic.methods.short_runs import Contribution, ShortRun, chain_effects, error
@@ -27,7 +28,7 @@ from arviz_ic.results.crosscheck import loo_doubts, loo_values, psis_fails
 from arviz_ic.results.diagnostics import mcse
 from arviz_ic.results.estimate import Findings
 
-PSIS, MATCHED, REFITTED = "psis", "moment matching", "refit"
+PSIS, INTEGRATED, MATCHED, REFITTED = "psis", "integration", "moment matching", "refit"
 # PSIS errs in one direction, so where many observations are hard, small errors add up.
 MANY, MIDDLING_K, MIDDLING_VARIANCE = 3, 0.5, 0.5
 MOST_DECLINED = 5  # in a row, mildest first, before moment matching is given up
@@ -62,7 +63,7 @@ class Cure:
 
 def repaired(scan: Scan, options: RepairOptions) -> tuple[Scan, Findings]:
     """The scan with its LOO repaired if that was asked for, and all there is to say on that LOO."""
-    bound = scan.observations.likelihood.bound
+    bound = conditional(scan).observations.likelihood.bound
     if (
         not options.repair
         or scan.psis is None
@@ -72,14 +73,17 @@ def repaired(scan: Scan, options: RepairOptions) -> tuple[Scan, Findings]:
         return scan, loo_values(scan) | loo_doubts(scan)
     methods, advice = np.full(scan.n, PSIS, object), None
     if (needy := _needy(scan)).size:
-        cures, advice = _cures(scan, needy, options)
-        scan = _with_cures(scan, cures)
+        marginal, owners = integrated_instead(scan, needy)
+        methods[owners], needy = INTEGRATED, _needy(marginal)
+        cures, advice = _cures(conditional(marginal), needy, options) if needy.size else ([], None)
+        cured = _with_cures(marginal, cures)
+        scan = cured if marginal is scan else with_loo_of(scan, cured, owners)
         for cure in cures:
             methods[cure.observation] = cure.method
     doubts = loo_doubts(scan, advice)
     if advice and not psis_fails(scan).any():  # only the middling ones are left
         doubts |= Findings(reasons=[f"PSIS-LOO may be too high where k is middling. {advice}"])
-    counts = {how: np.count_nonzero(methods == how) for how in (MATCHED, REFITTED)}
+    counts = {how: np.count_nonzero(methods == how) for how in (INTEGRATED, MATCHED, REFITTED)}
     said = " and ".join(f"for {count} by {how}" for how, count in counts.items() if count)
     return scan, loo_values(scan) | doubts | Findings(
         pointwise={"estimated_by": methods},

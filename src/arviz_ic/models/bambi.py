@@ -9,7 +9,9 @@ import xarray as xr
 from bambi.utils import get_aliased_name
 from pytensor.graph.traversal import ancestors
 
+from arviz_ic.models.multilevel import Effects
 from arviz_ic.models.pymc import PyMCAdapter
+from arviz_ic.models.pymc_multilevel import BambiEffects, group_terms
 
 MARK = "modeling_interface"
 
@@ -49,6 +51,9 @@ class BambiAdapter(PyMCAdapter):
             if scale in parameters:
                 parameters = parameters.assign({effect: parameters[offset] * parameters[scale]})
         return self._shift_intercepts(parameters, -1).assign_attrs({MARK: "bambi"})
+
+    def effects(self) -> Effects:
+        return BambiEffects(self, group_terms(self.components))
 
     def _offsets(self) -> Iterator[tuple[str, str, str]]:
         """The names in each effect = offset x scale."""

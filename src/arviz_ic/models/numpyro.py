@@ -15,7 +15,11 @@ from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
 from arviz_ic.models.constraints import discrete
 from arviz_ic.models.effects import conditional
 from arviz_ic.models.jax_programs import compiled, current, programs_of
+from arviz_ic.models.joint import Joint, Multivariate
+from arviz_ic.models.multilevel import Effects, Multilevel
 from arviz_ic.models.numpyro_chains import Chains, shielded
+from arviz_ic.models.numpyro_joint import NumPyroJoint
+from arviz_ic.models.numpyro_multilevel import NumPyroEffects
 from arviz_ic.models.numpyro_sites import Sites
 from arviz_ic.models.numpyro_sums import SUM_OUT, inseparable
 from arviz_ic.models.points import batch_size
@@ -24,7 +28,7 @@ from arviz_ic.models.traced import TracedModel
 MOST_POINTS = 64  # in a compiled batch. Shorter ones are padded, so more would waste work.
 
 
-class NumPyroAdapter(TracedModel):
+class NumPyroAdapter(TracedModel, Multilevel, Multivariate):
     def __init__(
         self,
         fn: Callable[..., Any],
@@ -147,6 +151,12 @@ class NumPyroAdapter(TracedModel):
     def data(self) -> dict[str, Array]:
         arrays = {n: x for n, x in self.kwargs.items() if isinstance(x, np.ndarray | jax.Array)}
         return {n: np.asarray(x) for n, x in arrays.items() if n not in self.terms} | super().data()
+
+    def effects(self) -> Effects:
+        return NumPyroEffects(self)
+
+    def joint(self, term: str) -> Joint:
+        return NumPyroJoint(self, term)
 
     def _parts(self, z: Any, jacobian: bool) -> tuple[Any, Points]:
         point, prior, log_jacobian = self.sites.from_unconstrained(z)

@@ -20,7 +20,11 @@ from arviz_ic.models import pymc_priors as priors
 from arviz_ic.models.cache import Programs, digest
 from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
 from arviz_ic.models.constraints import discrete
+from arviz_ic.models.joint import Joint, Multivariate
+from arviz_ic.models.multilevel import Effects, Multilevel
 from arviz_ic.models.pymc_chains import Nutpie, Steps
+from arviz_ic.models.pymc_joint import PyMCJoint
+from arviz_ic.models.pymc_multilevel import PyMCEffects
 from arviz_ic.models.pymc_target import NO_DERIVATIVE, Target
 from arviz_ic.models.pytensor_batches import FAULTS, Batched, held
 from arviz_ic.models.traced import TracedModel
@@ -29,7 +33,7 @@ T = TypeVar("T")
 _programs: WeakKeyDictionary[Any, Programs] = WeakKeyDictionary()
 
 
-class PyMCAdapter(TracedModel):
+class PyMCAdapter(TracedModel, Multilevel, Multivariate):
     def __init__(self, model: Any) -> None:
         if any(isinstance(rv.owner.op, MinibatchRandomVariable) for rv in model.basic_RVs):
             raise ValueError(
@@ -94,6 +98,12 @@ class PyMCAdapter(TracedModel):
 
     def masks(self) -> dict[str, Array | bool]:
         return {rv.name: True for rv in self.model.observed_RVs}
+
+    def effects(self) -> Effects:
+        return PyMCEffects(self)
+
+    def joint(self, term: str) -> Joint:
+        return PyMCJoint(self, term)
 
     def _kept(self, name: str, build: Callable[[], T], *more: object) -> T:
         """Whatever is built from the model is built once for each version of it."""

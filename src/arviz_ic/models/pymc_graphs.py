@@ -41,6 +41,7 @@ class Unconstrained:
     terms: list[Any]
     prior: Any
     prior_with_jacobian: Any
+    own_priors: list[Any]  # of each free parameter, with the Jacobian, and not summed
     effects: list[tuple[slice, tuple[Any, Any]]]  # each one's place in z, its loc and its scale
 
 
@@ -88,10 +89,11 @@ def unconstrained(model: Any, shapes: Shapes) -> Unconstrained:
         [total(model.logp(model.free_RVs, jacobian=j, sum=False)) for j in (False, True)],
         [_cellwise(model, rv, logp) for rv, logp in zip(rvs, logps, strict=True)],
         model.replace_rvs_by_values(continuous(model)),
+        model.logp(model.free_RVs, sum=False),
         *map(model.replace_rvs_by_values, effects.values()),
     ]
     outputs = iter(_in_terms_of(model, [x for group in groups for x in group], inputs | discrete))
-    priors, terms, parameters, *moments = ([next(outputs) for _ in group] for group in groups)
+    priors, terms, parameters, own, *moments = ([next(outputs) for _ in group] for group in groups)
     return Unconstrained(
         z=z,
         discrete=list(discrete.values()),
@@ -99,6 +101,7 @@ def unconstrained(model: Any, shapes: Shapes) -> Unconstrained:
         terms=terms,
         prior=priors[0],
         prior_with_jacobian=priors[1],
+        own_priors=own,
         effects=[(places[v], (loc, sd)) for v, (loc, sd) in zip(effects, moments, strict=True)],
     )
 

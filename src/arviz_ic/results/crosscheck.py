@@ -170,8 +170,10 @@ def _repaired(scan: Scan) -> Array:
 
 
 def _how_to_repair(scan: Scan) -> str:
-    bound, choice = scan.observations.likelihood.bound, scan.observations.choice
+    likelihood, choice = scan.observations.likelihood, scan.observations.choice
+    bound = (likelihood.conditional or likelihood).bound
     given = [f", {name}=..." for name, x in choice.items() if x is not None and name != "threads"]
+    given += [", integrate=..."] if likelihood.integrated else []
     call = f"azic.loo(fit, model{''.join(given)})"
     if bound is None or isinstance(bound.model, Refit):
         return f"Given the model, this repairs them: {call}."

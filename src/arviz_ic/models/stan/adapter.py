@@ -12,11 +12,13 @@ import xarray as xr
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Derivatives, Plan, Points, Refit, Run, Weights, stan_style
+from arviz_ic.models.multilevel import Effects, Multilevel
 from arviz_ic.models.points import count, evenly, take
 from arviz_ic.models.stan import Files, advice, build, chains, supports
 from arviz_ic.models.stan.derived import Derived
 from arviz_ic.models.stan.flow import Program
 from arviz_ic.models.stan.inputs import Inputs
+from arviz_ic.models.stan.multilevel import StanEffects
 from arviz_ic.models.stan.original import CHAINS_AT_ONCE, STARTS, Original
 from arviz_ic.models.stan.process import OutsideSupport
 from arviz_ic.models.stan.rewrite import Rewriting
@@ -26,7 +28,7 @@ from arviz_ic.models.stan.weighted import Weighted, verified
 STEP = 1e-4  # of central differences, in posterior sds: both of their errors are then about 1e-8
 
 
-class StanAdapter(Derivatives, Refit):
+class StanAdapter(Derivatives, Refit, Multilevel):
     """The user's executable gives the terms. All else takes the derived one, compiled on demand."""
 
     def __init__(
@@ -121,6 +123,9 @@ class StanAdapter(Derivatives, Refit):
     def sample(self, plan: Plan) -> Run:
         starts, guide = (x and self._settled(x) for x in (plan.starts, plan.guide))
         return chains.sample(self._weighted, replace(plan, starts=starts, guide=guide))
+
+    def effects(self) -> Effects:
+        return StanEffects(self)
 
     def _settled(self, points: Points) -> Points:
         """The points as Stan takes them. The first that come are the fit's, and are kept."""
