@@ -110,7 +110,9 @@ class TestMeans:
             result = azic.loo(MEANS.fit, MEANS.model, sum_dims="repeat")
         assert plain.warning and float(plain.elpd) > sum(MEANS.loo) + 2
         assert set(result.estimated_by.values) == {"integration"} and not result.warning
-        assert float(result.elpd) == pytest.approx(sum(MEANS.loo), abs=1.5 * result.looic_mcse)
+        assert float(result.elpd) == pytest.approx(
+            sum(MEANS.loo), abs=1.5 * float(result.looic_mcse)
+        )
         assert result.pareto_k.equals(plain.pareto_k)
 
     def test_nothing_is_searched_for_where_k_is_fine(self):
@@ -146,12 +148,13 @@ class TestMeans:
         for other in (same, old):
             with pytest.raises(ValueError, match=r"focus 'marginal'.*about a new group"):
                 azic.compare({"new": tmp_path / "new.nc", "same": other})
-        assert "same units" in azic.compare({"a": same, "b": old}).attrs["notes"]
+        assert "same units" in azic.compare({"a": same, "b": old}).attrs["question"]
 
         groups = groups_of(fit)
         bare = make_fit(posterior=groups["posterior"][["centre"]])
-        table = azic.compare({"new": new, "no effects": azic.dic(bare, MEANS.function)})
-        assert "predicts a new 'site'" in table.attrs["notes"] and "Marginal" in table.columns.name
+        fits, models = {"new": fit, "bare": bare}, {"new": model, "bare": MEANS.function}
+        table = azic.compare(fits, ic="dic", models=models, integrate={"new": "u"})
+        assert "predicts a new 'site'" in table.ic.summary() and "Marginal" in table.columns.name
         assert table["elpd_diff"].tolist() == pytest.approx([0, 0], abs=1e-8)
 
     @pytest.mark.parametrize(
@@ -190,7 +193,7 @@ class TestMeans:
         case = outlying()
         result = azic.loo(case.fit, case.model, **options)
         assert result.estimated_by[0] in ("moment matching", "refit") and not result.warning
-        assert float(result.elpd) == pytest.approx(sum(case.loo), abs=2 * result.looic_mcse)
+        assert float(result.elpd) == pytest.approx(sum(case.loo), abs=2 * float(result.looic_mcse))
 
 
 @functools.cache

@@ -50,6 +50,7 @@ def compare(
         From names to models, for fits whose criterion needs one.
     **options
         Passed to the criterion for each fit, such as ``var_name`` or ``penalty``.
+        ``integrate`` may also map the names of some fits to their effects.
 
     Returns
     -------
@@ -87,12 +88,16 @@ def compare(
         )
 
     jacobians = _jacobians(options.pop("log_jacobian", {}), fits)
-    if fits and "n_obs" not in options and "integrate" not in options:
-        stored = {name: fit for name, fit in fits.items() if name not in models | jacobians}
+    effects = _effects(options.pop("integrate", None), fits)
+    if fits and "n_obs" not in options:
+        stored = {
+            name: fit for name, fit in fits.items() if name not in models | jacobians | effects
+        }
         _check_early(stored, results, options, check_data)
     for name, fit in fits.items():
         with _about(name), warnings_held_back():  # one warning follows for all
             own = {"log_jacobian": jacobians[name]} if name in jacobians else {}
+            own |= {"integrate": effects[name]} if name in effects else {}
             results[name] = criterion.function(fit, models.get(name), **options, **own)
     table = tabulate(results, method, check_data, reference)
     if doubtful := [name for name in table.index if results[name].attrs["reasons"]]:
@@ -131,6 +136,15 @@ def _jacobians(given: Any, fits: Mapping[str, Any]) -> dict[str, Any]:
             f"The fits are {listing(fits, 20)}."
         )
     return {str(name): values for name, values in given.items()}
+
+
+def _effects(given: Any, fits: Mapping[str, Any]) -> dict[str, Any]:
+    """What to integrate out of each fit."""
+    if not isinstance(given, Mapping):
+        return {} if given is None else dict.fromkeys(fits, given)
+    if stray := set(map(str, given)) - fits.keys():
+        raise ValueError(f"integrate names {listing(stray)}; its keys must be among {list(fits)}.")
+    return {str(name): effects for name, effects in given.items()}
 
 
 def _criterion(ic: str | None, results: Mapping[str, xr.Dataset]) -> Criterion:

@@ -26,21 +26,21 @@ def advice(results: Results) -> str:
     )
 
 
-def question(results: Results) -> list[str]:
+def question(results: Results) -> str:
     """For the criteria that predict one unit from the others."""
     attrs = max((result.attrs for result in results.values()), key=lambda x: "unit" in x)
     if attrs["criterion"] not in ("waic", "loo", "dic") or not attrs.get("unit"):
-        return []
+        return ""
     asks = "This table asks how well each model predicts"
     if marginal := _marginal(results):
-        return [
+        return (
             f"{asks} a new {results[marginal[0]].attrs['unit']!r}, whose own effects are unknown. "
             f"They were integrated out of {listing(marginal)}."
-        ]
+        )
     if attrs["criterion"] == "dic":
-        return [f"{asks} new data from the same units, with any effects that they have now."]
+        return f"{asks} new data from the same units, with any effects that they have now."
     unit = "whole group" if attrs["group_by"] else "observation"
-    return [f"{asks} one more {unit}, given all the others."]
+    return f"{asks} one more {unit}, given all the others."
 
 
 def _marginal(results: Results) -> list[str]:

@@ -65,7 +65,7 @@ def tabulate(
         )
         for place, (name, result) in enumerate(results.items())
     ]
-    caveats = [*focus.question(results), *remarks.caveats(results, check_data)]
+    caveats = remarks.caveats(results, check_data)
     ranking = Ranking(
         criterion=criterion, compared=rows, shown=rows, reference=base, caveats=caveats
     )
@@ -76,6 +76,7 @@ def tabulate(
         **{key: best.get(key, "") for key in ("point", *criterion.alike)},
         **provenance(criterion.name, estimators),
         "method": method or "",
+        "question": focus.question(results),
         "n_data_points": int(_column(results, "n_data_points").max()),
         **remarks.words(ranking),
         "record": ranking.record(),

@@ -102,6 +102,7 @@ def of_table(table: pd.DataFrame) -> Summary:
     columns = [printable(str(column)) for column in filled.columns]
     shown = pd.DataFrame(cells, [printable(row.name) for row in ranking.shown], columns)
     n, legend = attrs["n_data_points"], _legend(ranking, attrs["method"], columns)
+    legend = f"{attrs.get('question', '')} {legend}".strip()
     title = f"Comparison by {heading(attrs)}" + (f", on {n} observations" if n > 1 else "")
     rows = grid([("", *shown), *shown.itertuples()], "right")
     markup = f'<div style="overflow-x:auto">{rows}</div><p>{escape(legend)}</p>'

@@ -45,6 +45,10 @@ class Marginal(Model):
         self.width = sum(x.size for x in (*units.of_terms.values(), *units.of_priors.values()))
         self.normalised, self.first = self._pilot(bound)
 
+    @property
+    def original(self) -> Model:
+        return self.model
+
     def parameters(self, posterior: xr.Dataset) -> xr.Dataset:
         starts = {name: self.labelled(name, x) for name, x in self.held.items()}
         return self.model.parameters(posterior.assign(starts))

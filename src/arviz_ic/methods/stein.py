@@ -27,7 +27,7 @@ def stein_doubts(scan: Scan) -> Findings:
     fit, bound = observations.fit, observations.likelihood.bound
     if bound is None or fit.sample_stats.data_vars or approximation(fit):
         return Findings()
-    model = bound.model
+    model = bound.model.original
     if not isinstance(model, Derivatives) or discrete(bound.constraints):
         return Findings()
     # The draws of a unit vector do not tell where the sampler stood.

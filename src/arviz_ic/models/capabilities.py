@@ -54,6 +54,11 @@ class Model(ABC):
         """The inverse of `parameters`: draws in the form in which the library reports them."""
         return parameters
 
+    @property
+    def original(self) -> "Model":
+        """The model that was fitted, where this one only scores its data in other terms."""
+        return self
+
     def stored_with_draws(self, name: str) -> bool:
         """Whether a posterior variable of this name is one of the model's terms."""
         return False
