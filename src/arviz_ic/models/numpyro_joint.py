@@ -50,7 +50,7 @@ class NumPyroJoint(Joint):
                 slopes = _slopes(site, y, jnp.asarray(directions))
                 numpyro.factor(EXTRA, conditionals(jnp, special, slopes, directions))
 
-        return NumPyroAdapter(model, (), {}, self.adapter.names, fixed_params=True)
+        return NumPyroAdapter(model, (), {}, self.adapter.names)
 
 
 def _slopes(site: dict[str, Any], y: Any, directions: Any) -> Slopes:

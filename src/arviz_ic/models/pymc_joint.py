@@ -37,7 +37,7 @@ class PyMCJoint(Joint):
         given = [*adapter._checked(points).values()]
         same = (np.broadcast_to(x, (len(given[0]), *x.shape)) for x in (y, directions))
         log_density, gradient, hessian, *nu = function(*given, *same)
-        return Slopes(log_density, gradient, hessian, *(nu or [None]))
+        return Slopes(log_density, gradient, hessian, nu[0] if nu else None)
 
     def _compiled(self) -> Batched:
         model, shapes = self.model, self.adapter.shapes
