@@ -1,6 +1,7 @@
 """The free energy by bridge sampling: log of the prior's constant - log of the posterior's."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +14,11 @@ from arviz_ic.methods.integral import FEWEST_DRAWS, LARGEST_ERROR, Integral
 from arviz_ic.methods.normaliser import Normaliser
 from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import parameter_count
+from arviz_ic.methods.separable import separable_integral
 from arviz_ic.methods.short_runs import CAREFUL_ACCEPT, judged
 from arviz_ic.models.capabilities import Run
 from arviz_ic.models.constraints import discrete
+from arviz_ic.models.points import evenly
 from arviz_ic.results.diagnostics import diagnose
 from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo, OwnChains
 
@@ -24,6 +27,8 @@ LONG_RUN = 4  # the draws of a run that is bridged, as a multiple of a rung's
 MOST_GROWTH = 25  # of the draws, to reach the target
 MOST_VALUES = 20_000_000  # draws x parameters in such a run
 LEAST_TO_GROW = 0.01  # overlap; below it, a ladder does more with the same draws
+SOME_DRAWS = 100  # tell where the posterior is, and its spread
+MOST_HYPER = 2  # cells of a variable that is taken for a hyperparameter rather than for effects
 UNSETTLED_PRIOR = (
     "The chains that were run on the prior, to find its constant, did not settle. A centred "
     "hierarchy's prior is a funnel: write it non-centred. Or pass "
@@ -37,9 +42,9 @@ class Constant:
 
     log_value: float
     error: float
-    integral: Integral  # over the modes that the draws are in
-    obstacles: list[str]  # clauses on what a ladder could do better
-    reasons: list[str]  # doubts that a ladder shares
+    integral: Integral | None = None  # over the modes that the draws are in; None by quadrature
+    obstacles: Sequence[str] = ()  # clauses on what a ladder could do better
+    reasons: Sequence[str] = ()  # doubts that a ladder shares
     run: Run | None = None  # if the draws are not the fit's
     settled: bool = True
 
@@ -114,7 +119,15 @@ def _terms_in_prior(refits: Refits) -> bool:
 
 
 def _prior(refits: Refits, folding: Folding, target: float, thorough: bool) -> Constant:
-    """Bridged like the posterior's, from chains on the prior alone."""
+    """By quadrature if it can be, and otherwise bridged from chains on the prior alone."""
+    model, weights = refits.model, refits.cell_weights(0.0)
+    points = evenly(refits.bound.draws, SOME_DRAWS)
+    z = model.unconstrain(points)
+    few = [x[0].ravel() for x in points.values() if x[0].size <= MOST_HYPER]
+    hyper = np.isclose(z[0, :, None], np.concatenate([[], *few]), atol=0).any(axis=1)
+    exact = separable_integral(lambda x: model.log_density(x, weights), z, hyper, refits.rng)
+    if exact is not None:
+        return Constant(log_value=exact, error=0.0)
     if not _terms_in_prior(refits):  # without data, no deep valley parts the images
         folding = Folding(refits.model, [], [], [])
     settings, near, accept = refits.settings, None, None
@@ -194,16 +207,15 @@ def _grown(
 
 def _estimate(normaliser: Normaliser, posterior: Constant, prior: Constant | None) -> Estimate:
     refits, found, run = normaliser.refits, posterior.integral, posterior.run
+    assert found is not None
     value = (prior.log_value if prior else 0.0) - posterior.log_value
     notes = [
         f"Mirror modes are allowed for: {mirror}, which gives {mirror.n_images} images."
         for mirror in normaliser.folding.mirrors
     ]
     if prior:
-        notes.append(
-            "The prior is not known to integrate to 1, so its constant was bridged from chains on "
-            f"the prior alone, with a Monte Carlo error of {prior.error:.2g}."
-        )
+        how = "chains on the prior alone" if prior.integral else "quadrature"
+        notes.append(f"The prior is not known to integrate to 1; its constant comes from {how}.")
     reasons = [] if prior is None or prior.settled else [UNSETTLED_PRIOR]
     if run:
         notes.append("The fit's draws were too few for target_mcse, so longer chains were run.")
