@@ -69,7 +69,9 @@ def main():
         parser.add_argument(f"--{option}", nargs="+", choices=choices, default=list(choices))
     chosen = parser.parse_args()
     if parts := [part for part in chosen.parts if part in ESTIMATORS]:
-        print("| | fit | first call |", " | ".join(parts), "|\n" + "| --- " * (3 + len(parts)) + "|")
+        print(
+            "| | fit | first call |", " | ".join(parts), "|\n" + "| --- " * (3 + len(parts)) + "|"
+        )
         for library in chosen.libraries:
             for name in chosen.models:
                 in_fits(library, name, parts)

@@ -45,6 +45,7 @@ class Normaliser:
         """Of the folded draws."""
         model = self.refits.model
         values = model.log_density(z, self._weights)
+        values[(np.abs(z[:, self._angles]) > np.pi).any(axis=1)] = -np.inf
         if self.folding.mirrors and (finite := np.isfinite(values)).any():
             points = model.constrain(z[finite])
             inside = self.folding.fold(points)[1]
@@ -121,6 +122,15 @@ class Normaliser:
     @cached_property
     def _weights(self) -> Weights:
         return {} if self.weight == 1 else self.refits.cell_weights(self.weight)
+
+    @cached_property
+    def _angles(self) -> Array:
+        """The coordinates in which the density repeats, and of which one turn is to count."""
+        model, z = self.refits.model, self._flat[:1]
+        if model.normalised:
+            return np.zeros(z.size, bool)
+        returns = np.isclose(model.unconstrain(model.constrain(z + 2 * np.pi)), z, atol=1e-4)
+        return np.asarray(returns & (np.abs(z) <= np.pi))[0]
 
     @property
     def _flat(self) -> Array:
