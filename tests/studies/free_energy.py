@@ -59,17 +59,24 @@ def _model(name):
     return numpyro_models()[name]
 
 
+@cache
+def _nuts(fn, start):
+    """It is compiled once for data of one shape."""
+    infer = zoo.need("numpyro").infer
+    init = infer.init_to_value(values={name: np.squeeze(x) for name, x in start})
+    kernel = infer.NUTS(fn, target_accept_prob=0.95, init_strategy=init)
+    sizes = {"num_warmup": 500, "num_samples": 1000, "num_chains": 4}
+    return infer.MCMC(kernel, **sizes, progress_bar=False, jit_model_args=True)
+
+
 def real_fit(rng, model, start=None):
     """By the library's own NUTS. With `start`, every chain begins in that mode."""
     seed = int(rng.integers(2**31))
     if isinstance(model, azic.StanModel):
         return zoo.sample(model, seed=seed, accept=0.95), model
     if isinstance(model, azic.NumPyroModel):
-        infer, key = zoo.need("numpyro").infer, zoo.need("jax").random.PRNGKey(seed)
-        init = infer.init_to_value(values=start) if start else infer.init_to_uniform
-        kernel = infer.NUTS(model.fn, target_accept_prob=0.95, init_strategy=init)
-        sizes = {"num_warmup": 500, "num_samples": 1000, "num_chains": 4}
-        mcmc = infer.MCMC(kernel, **sizes, chain_method="vectorized", progress_bar=False)
+        values = tuple((name, tuple(np.ravel(x))) for name, x in (start or {}).items())
+        mcmc, key = _nuts(model.fn, values), zoo.need("jax").random.PRNGKey(seed)
         mcmc.run(key, *model.args, **model.kwargs)
         return mcmc, model
     options = {"initvals": start, "progressbar": False, "compute_convergence_checks": False}
