@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import special, stats
 
 import arviz_ic as azic
-from tests import marginals, zoo
+from tests import zoo
 from tests.known import Gaussian, make_fit, within_mcse
 from tests.studies import free_energy as study
 
@@ -107,17 +107,11 @@ class TestModes:
 
     @pytest.mark.parametrize("means", [[0, 0, 0], [-3, 3]])
     def test_labels_with_chains_in_unequal_shares(self, means):
-        rng = np.random.default_rng(0)
-        centres, groups, y = study.separate_groups(rng, len(means))
-        model = azic.NumPyroModel(study.numpyro_models()["mixture"], np.array(means, float), y=y)
-        draws = study.real_fit(rng, model, {"means": centres})[0].get_samples(group_by_chain=True)
-        for flipped in ([], [3]):
-            posterior = {name: np.array(x) for name, x in draws.items()}
-            for x in posterior.values():
-                x[flipped] = x[flipped, :, ::-1]
-            fit = make_fit(posterior={name: ((*S, "k"), x) for name, x in posterior.items()})
-            result = azic.free_energy(fit, model, random_seed=0)
-            assert right(result, marginals.clusters(groups, means))
+        draws, model, exact = study.one_mode(np.random.default_rng(0), means)
+        assert right(azic.free_energy(study.fit_of(draws), model, random_seed=0), exact)
+        for x in draws.values():
+            x[3] = x[3, :, ::-1].copy()
+        assert right(azic.free_energy(study.fit_of(draws), model, random_seed=0), exact)
 
     def test_a_mirror_of_no_known_kind_takes_the_ladder(self):
         fit, model, exact = one_parameter((1, 3), lambda b: (b - 1) ** 2, 1, 12)

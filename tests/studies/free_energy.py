@@ -60,25 +60,34 @@ def _model(name):
 
 
 @cache
-def _nuts(fn, start):
-    """It is compiled once for data of one shape."""
+def _nuts(fn):
+    """NumPyro's sampler, compiled once for data of one shape."""
     infer = zoo.need("numpyro").infer
-    init = infer.init_to_value(values={name: np.squeeze(x) for name, x in start})
-    kernel = infer.NUTS(fn, target_accept_prob=0.95, init_strategy=init)
-    sizes = {"num_warmup": 500, "num_samples": 1000, "num_chains": 4}
-    return infer.MCMC(kernel, **sizes, progress_bar=False, jit_model_args=True)
+
+    def run(key, *args, **kwargs):
+        sizes = {"num_warmup": 500, "num_samples": 1000, "num_chains": 4}
+        kernel = infer.NUTS(fn, target_accept_prob=0.95)
+        mcmc = infer.MCMC(kernel, **sizes, chain_method="vectorized", progress_bar=False)
+        mcmc.run(key, *args, **kwargs)
+        return mcmc.get_samples(True), mcmc.get_extra_fields(True)["diverging"]
+
+    return zoo.need("jax").jit(run)
+
+
+def fit_of(draws, **groups):
+    dims = {name: (*S, f"{name}_dim")[: np.ndim(x)] for name, x in draws.items()}
+    return make_fit(posterior={k: (dims[k], np.asarray(x)) for k, x in draws.items()}, **groups)
 
 
 def real_fit(rng, model, start=None):
-    """By the library's own NUTS. With `start`, every chain begins in that mode."""
+    """By the library's own NUTS. With `start`, PyMC's chains all begin in that mode."""
     seed = int(rng.integers(2**31))
     if isinstance(model, azic.StanModel):
         return zoo.sample(model, seed=seed, accept=0.95), model
     if isinstance(model, azic.NumPyroModel):
-        values = tuple((name, tuple(np.ravel(x))) for name, x in (start or {}).items())
-        mcmc, key = _nuts(model.fn, values), zoo.need("jax").random.PRNGKey(seed)
-        mcmc.run(key, *model.args, **model.kwargs)
-        return mcmc, model
+        key = zoo.need("jax").random.PRNGKey(seed)
+        draws, diverging = _nuts(model.fn)(key, *model.args, **model.kwargs)
+        return fit_of(draws, sample_stats={"diverging": (S, np.asarray(diverging))}), model
     options = {"initvals": start, "progressbar": False, "compute_convergence_checks": False}
     fit = zoo.need("pymc").sample(
         model=model, tune=500, chains=4, cores=1, target_accept=0.95, random_seed=seed, **options
@@ -91,7 +100,7 @@ def regressions(rng):
         X = rng.normal(size=(d + 50, d - 1)) + 0.5 * rng.normal(size=(d + 50, 1))
         y = X @ rng.normal(size=d - 1) + rng.normal(size=d + 50)
         exact, b, v = marginals.regression(X, y, rng, (4, 1000))
-        fit = make_fit(posterior={"b": ((*S, "k"), b), "v": (S, v)})
+        fit = fit_of({"b": b, "v": v})
         yield (
             f"{d} parameters, exact draws",
             fit,
@@ -106,7 +115,7 @@ def regressions(rng):
 def skewed(rng):
     for d in (3, 10, 30, 100, 300):
         y = rng.poisson(rng.gamma(1, 2, d))
-        fit = make_fit(posterior={"rate": ((*S, "k"), rng.gamma(1 + y, 1 / 1.5, (4, 1000, d)))})
+        fit = fit_of({"rate": rng.gamma(1 + y, 1 / 1.5, (4, 1000, d))})
         model = azic.NumPyroModel(_model("rates"), y=y)
         yield f"{d} Poisson rates, exact draws", fit, model, marginals.rates(y)
 
@@ -137,15 +146,25 @@ def separate_groups(rng, components):
     return centres, groups, np.concatenate(groups)
 
 
+def one_mode(rng, means):
+    """Exact draws of a mixture in one labelling, its model, and the exact free energy."""
+    _, groups, y = separate_groups(rng, len(means))
+    sizes, sums = np.array([[len(group), group.sum()] for group in groups]).T
+    precision, means = sizes + 0.01, np.array(means, float)
+    draws = {
+        "shares": rng.dirichlet(1 + sizes, (4, 1000)),
+        "means": rng.normal((sums + means / 100) / precision, precision**-0.5, (4, 1000, len(means))),
+    }
+    return draws, azic.NumPyroModel(_model("mixture"), means, y=y), marginals.clusters(groups, means)
+
+
 def mixtures(rng):
     for means in ([0, 0], [-3, 3], [3, -3], [0, 0, 0], [-2, 0, 2], [0, 0, 4], [0, 0, 0, 0]):
-        centres, groups, y = separate_groups(rng, len(means))
-        model = azic.NumPyroModel(_model("mixture"), np.array(means, float), y=y)
-        fit, model = real_fit(rng, model, {"means": centres})
-        yield f"one mode, prior means {means}", fit, model, marginals.clusters(groups, means)
+        draws, model, exact = one_mode(rng, means)
+        yield f"prior means {means}, exact draws", fit_of(draws), model, exact
     for size in (0.0, 2.0):
         y = rng.normal(size, 1, 10)
-        fit, model = real_fit(rng, azic.NumPyroModel(_model("product"), y=y), {"a": 1.0, "b": 1.0})
+        fit, model = real_fit(rng, azic.NumPyroModel(_model("product"), y=y))
         exact = marginals.on_grid(
             lambda a, y=y: stats.norm.logpdf(a) + marginals.shared_mean(y, 0, a), -7, 7
         )
