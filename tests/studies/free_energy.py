@@ -153,9 +153,15 @@ def one_mode(rng, means):
     precision, means = sizes + 0.01, np.array(means, float)
     draws = {
         "shares": rng.dirichlet(1 + sizes, (4, 1000)),
-        "means": rng.normal((sums + means / 100) / precision, precision**-0.5, (4, 1000, len(means))),
+        "means": rng.normal(
+            (sums + means / 100) / precision, precision**-0.5, (4, 1000, len(means))
+        ),
     }
-    return draws, azic.NumPyroModel(_model("mixture"), means, y=y), marginals.clusters(groups, means)
+    return (
+        draws,
+        azic.NumPyroModel(_model("mixture"), means, y=y),
+        marginals.clusters(groups, means),
+    )
 
 
 def mixtures(rng):
