@@ -122,10 +122,10 @@ def skewed(rng):
 
 def hierarchies(rng):
     for name, groups, noises in (
-        ("centred", 10, (0.2, 0.5)),
-        ("centred", 85, (0.2, 0.7)),
-        ("non_centred", 8, (1.0, 3.0)),
-        ("non_centred", 85, (1.0, 3.0)),
+        ("centred", 10, (0.1, 0.3, 0.5)),
+        ("centred", 85, (0.2, 0.5, 1.0)),
+        ("non_centred", 8, (0.7, 1.5, 3.0)),
+        ("non_centred", 85, (0.7, 1.5, 3.0)),
     ):
         for noise in noises:
             y = rng.normal(1, np.hypot(1.5, noise), groups)

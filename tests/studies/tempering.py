@@ -1,4 +1,4 @@
-"""WBIC and the free energy from each back end's own sampler, against exact values."""
+"""WBIC and stepping stones from each back end's own sampler, against exact values."""
 
 import numpy as np
 from scipy import special
@@ -8,6 +8,7 @@ from tests import known, zoo
 from tests.known import Gaussian
 from tests.studies import quiet
 
+LADDER = "stepping stones"
 CASES = {
     "1 coefficient, sd 1000": Gaussian.regression(50, 1, 1000.0),
     "3 coefficients, sd 10": Gaussian.regression(100, 3),
@@ -42,7 +43,10 @@ def report(label, result, exact):
     name = result.attrs["criterion"]
     value, error = float(result[name]), float(result[f"{name}_mcse"])
     z = (value - exact) / error
-    print(f"{label:42} {name:12} {value:8.2f} exact {exact:8.2f} mcse {error:.2f} z {z:+.1f}")
+    doubt = " doubtful" if result.warning else ""
+    print(
+        f"{label:42} {name:12} {value:8.2f} exact {exact:8.2f} mcse {error:.2f} z {z:+.1f}{doubt}"
+    )
     return z
 
 
@@ -53,13 +57,13 @@ if __name__ == "__main__":
         for seed, (name, case) in enumerate(CASES.items()):
             fit, model, label = case.fit(), zoo.linear(backend, case), f"{backend}, {name}"
             scores.append(report(label, fit.wbic(model, random_seed=seed), case.wbic))
-            result = azic.free_energy(fit, model, random_seed=seed)
+            result = azic.free_energy(fit, model, estimator=LADDER, random_seed=seed)
             scores.append(report(label, result, case.free_energy))
     for name, (model, exact) in {
         "mixture": mixture_model(),
         "mixture with a spare component": mixture_model(share=0),
         "Poisson rates": counts_model(),
     }.items():
-        result = azic.free_energy(zoo.sample(model), model, random_seed=0)
+        result = azic.free_energy(zoo.sample(model), model, estimator=LADDER, random_seed=0)
         scores.append(report(f"pymc, {name}", result, exact))
     print(f"z: sd {np.std(scores):.2f}, largest {np.abs(scores).max():.1f}, of {len(scores)}")

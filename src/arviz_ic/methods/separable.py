@@ -107,7 +107,8 @@ def _slices(log_density: LogDensity, centre: Array, spread: Array) -> tuple[Arra
 
     def grid(middle: Array, scale: Array, size: int) -> tuple[Array, Array]:
         """Even in asinh, which suits peaks and tails alike. The nodes, and their widths."""
-        t = np.linspace(*np.arcsinh((ends - middle) / scale), size, axis=1)
+        first, last = np.arcsinh((ends - middle) / scale)
+        t = np.linspace(first, last, size, axis=1)
         widths = scale[:, None] * np.cosh(t) * (t[:, 1:2] - t[:, :1])
         return middle[:, None] + scale[:, None] * np.sinh(t), widths
 
