@@ -4,26 +4,30 @@ data {
   matrix[N, D] X;
   array[N] int y;
   int overdispersed;
-  real beta; // 1 for an ordinary fit; wbic() lowers it
 }
 parameters {
   real level;
-  vector[D] effects;
-  real<lower=0> alpha; // unused by the Poisson model
-}
-transformed parameters {
-  vector[N] log_lik;
-  {
-    vector[N] eta = level + X * effects;
-    for (i in 1 : N) {
-      log_lik[i] = overdispersed ? neg_binomial_2_log_lpmf(y[i] | eta[i], alpha)
-                   : poisson_log_lpmf(y[i] | eta[i]);
-    }
-  }
+  vector[D] beta;
+  array[overdispersed] real<lower=0> alpha;
 }
 model {
   level ~ normal(3, 1);
-  effects ~ normal(0, 1);
+  beta ~ normal(0, 1);
   alpha ~ gamma(2, 0.1);
-  target += beta * sum(log_lik);
+  if (overdispersed) {
+    y ~ neg_binomial_2_log(level + X * beta, alpha[1]);
+  } else {
+    y ~ poisson_log(level + X * beta);
+  }
+}
+generated quantities {
+  vector[N] log_lik;
+  for (n in 1 : N) {
+    real eta = level + X[n] * beta;
+    if (overdispersed) {
+      log_lik[n] = neg_binomial_2_log_lpmf(y[n] | eta, alpha[1]);
+    } else {
+      log_lik[n] = poisson_log_lpmf(y[n] | eta);
+    }
+  }
 }

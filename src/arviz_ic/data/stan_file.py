@@ -109,7 +109,10 @@ class Chain:
                 f"{str(head.path)!r} has {len(kept)} draws where its settings say {draws}. Use "
                 "the files as Stan wrote them, one for each chain."
             )
-        return cls(head, file, edges, np.array(kept))
+        # A buffer would read far more than a few columns.
+        return cls(
+            head, open(file.fileno(), "rb", buffering=0, closefd=False), edges, np.array(kept)
+        )
 
     def text(self, rows: Array, first: int, last: int) -> bytes:
         """Of some draws, the columns from one edge up to a later one, each followed by a comma."""

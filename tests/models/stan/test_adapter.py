@@ -271,6 +271,23 @@ class TestObjects:
         shutil.rmtree(tmp_path)
         assert azic.dic(unpickled, model).dic == pytest.approx(float(expected.dic))
 
+    def test_the_model_shows_whether_two_runs_scored_the_same_outcomes(self):
+        cases = {"a": CASE, "b": Gaussian(CASE.X, CASE.y, 1.0), "c": Gaussian(CASE.X, CASE.y + 1)}
+        models = {name: zoo.linear("stan", case) for name, case in cases.items()}
+        a, b, c = (
+            azic.waic(model.cmdstan_model.sample(model.data, show_progress=False), model)
+            for model in models.values()
+        )
+        assert "not checked" not in azic.compare({"a": a, "b": b}).attrs["notes"]
+        with pytest.raises(ValueError, match="observed values"):
+            azic.compare({"a": a, "c": c})
+
+    def test_an_old_cmdstanpy_is_named(self, monkeypatch):
+        model = zoo.linear("stan", CASE)
+        monkeypatch.setattr(zoo.cmdstan(), "__version__", "1.2.5")
+        with pytest.raises(ValueError, match="upgrade cmdstanpy"):
+            CASE.fit().dic(model)
+
     @pytest.mark.parametrize("method", ["variational", "pathfinder", "laplace_sample"])
     def test_approximations_are_doubtful(self, method):
         model = zoo.linear("stan", CASE)

@@ -34,6 +34,11 @@ class StanAdapter(Derivatives, Refit, Multilevel):
     def __init__(
         self, model: Any, data: Any, temperature: str, posterior: xr.Dataset, wanted: list[str]
     ) -> None:
+        if cmdstanpy.__version__.startswith(("0.", "1.")):
+            raise ValueError(
+                f"A Stan model needs CmdStanPy 2 and CmdStan 2.37 or later; this is CmdStanPy "
+                f"{cmdstanpy.__version__}. Run: pip install --upgrade cmdstanpy"
+            )
         if not isinstance(model, cmdstanpy.CmdStanModel | Files) or model.stan_file is None:
             raise TypeError("azic.StanModel needs a CmdStanModel(stan_file=...) and its data.")
         program = Program(build.source_of(model))
@@ -67,6 +72,14 @@ class StanAdapter(Derivatives, Refit, Multilevel):
 
     def stored_with_draws(self, name: str) -> bool:
         return name in self.terms
+
+    def observed(self) -> xr.Dataset:
+        values, found = self._original.inputs.values, {}
+        for term in self._roles.terms:
+            if (data := self._roles.outcome(term)) and data.name in values:
+                outcomes = np.asarray(values[data.name], int if data.kind == "int" else float)
+                found[term.name] = self.labelled(term.name, outcomes)
+        return xr.Dataset(found)
 
     def data(self) -> dict[str, Array]:
         values = self._original.inputs.values.items()

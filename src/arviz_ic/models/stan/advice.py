@@ -1,7 +1,7 @@
 """Why a program cannot be used as it is, with the lines to write."""
 
 from arviz_ic.errors import listing
-from arviz_ic.models.stan.roles import Roles, tilde
+from arviz_ic.models.stan.roles import Roles, whole_density
 from arviz_ic.models.stan.syntax import Statement, split
 
 EXAMPLE = "y", "N", "normal_lpdf(y[n] | mu[n], sigma)"
@@ -70,12 +70,12 @@ def _plain_form(roles: Roles) -> str:
 
 
 def _example(roles: Roles) -> tuple[str, str, str]:
-    """The outcome, its size and its term, from the program's own `~` statement if that is plain."""
+    """The outcome, its size and its term, from the program's own statement if that is plain."""
     for statement in roles.observing:
-        variate, name, arguments, truncation = tilde(statement) or ("", "", "", "")
+        variate, name, arguments = whole_density(statement)
         outcome = roles.program.scope[statement].get(variate)
         multivariate = name.startswith(("multi", "categorical", "ordered")) or "_glm" in name
-        if outcome and len(outcome.shape) == 1 and not truncation and not multivariate:
+        if outcome and len(outcome.shape) == 1 and not multivariate:
             given = [
                 (f"{part}[n]" if part.isidentifier() else f"({part})[n]")
                 if any(v.shape for v in roles.program.named(statement, part))

@@ -8,9 +8,9 @@ import math
 import re
 from graphlib import CycleError, TopologicalSorter
 
-from arviz_ic.models.stan.roles import Roles, tilde
+from arviz_ic.models.stan.roles import Roles, whole_density
 from arviz_ic.models.stan.supports import STRUCTURES, number
-from arviz_ic.models.stan.syntax import Statement, Variable, calls, masked, split
+from arviz_ic.models.stan.syntax import Variable, split
 
 # The place of the location among the arguments; None if it is 0
 SYMMETRIC = {"std_normal": None, "student_t": 1} | dict.fromkeys(
@@ -34,7 +34,8 @@ def log_masses(roles: Roles) -> dict[str, float] | None:
     given = {name: program.named(program.writers[v][0]) - {v} for name, v in parameters.items()}
     seen = set()
     for statement in (s for s in roles.increments if s not in roles.observing):
-        name, distribution, arguments = _parts(statement)
+        variate, distribution, arguments = whole_density(statement)
+        name = re.sub(r"^to_vector\((\w+)\)$", r"\1", variate)
         if name not in parameters or name in seen or distribution in own:
             return None
         repeated = not parameters[name].shape and (  # one parameter, against many arguments
@@ -54,18 +55,6 @@ def log_masses(roles: Roles) -> dict[str, float] | None:
         return None
     known = {name: mass for name, mass in masses.items() if mass is not None}
     return known if len(known) == len(masses) and not roles.effects else None
-
-
-def _parts(statement: Statement) -> tuple[str, str, str]:
-    """The variate, distribution and arguments of a statement that is one whole density."""
-    variate = distribution = arguments = ""
-    if (parts := tilde(statement)) and not parts[3]:
-        variate, distribution, arguments, _ = parts
-    elif re.fullmatch(r"target \+= \w+_lpdf\(_*\);", masked(statement.text)):
-        function, inside = next(calls(statement.text, r"\w+_lpdf"))
-        variate, _, arguments = inside.partition(" | ")
-        distribution = function.removesuffix("_lpdf")
-    return re.sub(r"^to_vector\((\w+)\)$", r"\1", variate), distribution, arguments
 
 
 def _mass(variable: Variable, distribution: str | None, arguments: list[str]) -> float | None:

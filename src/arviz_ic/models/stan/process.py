@@ -3,8 +3,8 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -53,13 +53,13 @@ class Session:
 
     def read(self, names: list[str], output: str = "out.csv") -> Points:
         """Those of the named variables that were written; one of size 0 is not."""
-        header, rows = self._lines(output)
-        columns = _columns(header)
-        wanted = {name: columns[name] for name in names if name in columns}
-        if not wanted:
-            return {}
-        used = np.sort(np.concatenate([x.ravel() for x in wanted.values()]))
-        table = np.loadtxt(rows, delimiter=",", usecols=used.tolist(), ndmin=2)
+        with closing(self._lines(output)) as lines:
+            columns = _columns(next(lines))
+            wanted = {name: columns[name] for name in names if name in columns}
+            if not wanted:
+                return {}
+            used = np.sort(np.concatenate([x.ravel() for x in wanted.values()]))
+            table = np.loadtxt(lines, delimiter=",", usecols=used.tolist(), ndmin=2)
         return {name: table[:, used.searchsorted(x)] for name, x in wanted.items()}
 
     def generate(self, points: Points, names: list[str]) -> Points:
@@ -83,22 +83,22 @@ class Session:
                 found += self._table()
                 size *= 2
             except OutsideSupport:
-                started, done = self._lines("out.csv")
+                started, done = next(self._lines("out.csv"), ""), self._table()
                 if started or len(batch) == 1:
-                    found += [*self._table(), None]
+                    found += [*done, None]
                     size = max(2 * len(done), FEWEST_AFTER_FAILURE)
                 else:  # it unconstrains all points first, and does not say which one failed
                     size = len(batch) // 2
         return found
 
     def _table(self) -> list[Array]:
-        rows = self._lines("out.csv")[1]
+        rows = list(self._lines("out.csv"))[1:]
         return list(np.loadtxt(rows, delimiter=",", ndmin=2)) if rows else []
 
-    def _lines(self, output: str) -> tuple[str, list[str]]:
+    def _lines(self, output: str) -> Generator[str, None, None]:
+        """The header, and then each row."""
         with open(self.folder / output, encoding="utf-8", errors="replace") as file:
-            header, *rows = [line for line in file if line.strip() and line[0] != "#"] or [""]
-        return header, rows
+            yield from (line for line in file if line[0] != "#" and not line.isspace())
 
     def _write(self, header: list[str], rows: Array) -> None:
         path = self.folder / "points.csv"

@@ -77,6 +77,16 @@ class Roles:
         parameters = self.program.declared("parameters").values()
         return [v.name for v in parameters if v not in covered and not is_bounded(v)]
 
+    def outcome(self, term: Variable) -> Variable | None:
+        """The data whose cells a term scores, if it reads `term[i] = some_lpdf(data[i] | ...)`."""
+        writers = [s for s in self.program.writers[term] if s.declares is not term]
+        for data in self.program.declared("data").values():
+            cells = (s.text.partition(" = ")[0].replace(term.name, data.name, 1) for s in writers)
+            variates = [whole_density(s)[0] for s in writers]
+            if writers and data.shape == term.shape and list(cells) == variates:
+                return data
+        return None
+
     @cached_property
     def _parameters(self) -> set[Variable]:
         return set(self.program.declared("parameters").values())
@@ -104,6 +114,17 @@ def tilde(statement: Statement) -> tuple[str, str, str, str] | None:
         return None
     name, arguments = next(calls(sides[1], r"\w+"))
     return sides[0], name, arguments, sides[1][len(name) + len(arguments) + 2 :].strip()
+
+
+def whole_density(statement: Statement) -> tuple[str, str, str]:
+    """The variate, distribution and arguments of a statement that is one untruncated density."""
+    if parts := tilde(statement):
+        return ("", "", "") if parts[3] else parts[:3]
+    if re.fullmatch(r"(target \+=|\w+\[_*\] =) \w+_lp[dm]f\(_*\);", masked(statement.text)):
+        function, inside = next(calls(statement.text, r"\w+_lp[dm]f"))
+        variate, _, arguments = inside.partition(" |")
+        return variate, function[: -len("_lpdf")], arguments.strip()
+    return "", "", ""
 
 
 def _is_increment(statement: Statement) -> bool:
