@@ -230,6 +230,7 @@ def test_docstring_examples(name, tmp_path, monkeypatch):
 )
 def test_manual_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "notebooks").symlink_to(ROOT / "notebooks")  # the examples run from a clone
     text = page.read_text().replace("```", "\n")  # a closing fence is no expected output
     test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
