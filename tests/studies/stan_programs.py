@@ -1,7 +1,7 @@
 """Stan programs in common styles, unmodified, against the same models in NumPyro.
 
 Name some programs to run only those. The first run compiles each one twice, which takes about
-ten minutes; the environment variable O=0 halves that.
+ten minutes.
 """
 
 import sys

@@ -86,6 +86,8 @@ class TestDensity:
         exact = stats.norm.logpdf(mu, 0, 3) + stats.lognorm.logpdf(y[1:] - mu[:, None], 1).sum(1)
         assert model.log_density(mu[::100, None], left_out) == pytest.approx(exact[::100])
         assert model.log_density(np.array([[0.0]]), {}) == -np.inf
+        terms = model.pointwise({"mu": np.array([-2.0, 0.0, 5.5, 6.5])})["log_lik"]
+        assert terms == pytest.approx(stats.lognorm.logpdf(y - [[-2], [0], [5.5], [6.5]], 1))
         draws = model.sample(plan(left_out, {"mu": np.array([-2.0, -3.0])})).points["mu"]
         assert draws.mean() == pytest.approx(np.average(mu, weights=np.exp(exact)), abs=0.2)
 

@@ -1,9 +1,11 @@
 """The compiled derived program: its transforms, its terms, and its density under a setting."""
 
+from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +18,11 @@ from arviz_ic.models.points import take
 from arviz_ic.models.stan.inputs import Inputs
 from arviz_ic.models.stan.process import Session, session
 from arviz_ic.models.stan.rewrite import Rewriting
-from arviz_ic.models.stan.syntax import Statement
+from arviz_ic.models.stan.syntax import Statement, Variable
 from arviz_ic.models.stan.transforms import flatten
 
 EDGE = 20.0  # the z of a draw that was rounded onto a bound: 2e-9 inside it
+MOST_RUNS = 200  # about a second; they find ten cells that throw among a thousand
 PARAMETERS, TERMS = 1, 2  # what is reported
 
 
@@ -86,9 +89,44 @@ class Derived:
                 terms[name][unsure] = values
         return _ruled_out(terms, invalid)
 
-    def terms_at(self, z: Array) -> Points:
-        points, terms, _ = self._generate(z, TERMS, given=False)
-        return _ruled_out(terms, np.isnan(self._flat(points)).any(axis=1))
+    def terms_at(self, z: Array, runs: int = MOST_RUNS) -> Points:
+        """A cell that throws takes all the others with it, so find it by halving, within `runs`."""
+        terms, threw = self._cells_at(z, None)
+        _ruled_out(terms, threw)
+        if threw.any() and runs:  # with no cell wanted, it is the point itself that is invalid
+            threw[threw] = ~self._cells_at(z[threw], np.zeros(1))[1]
+        places = self._places(terms)
+        size = sum(x.size for x in places.values())
+        waiting = deque([(np.flatnonzero(threw), 0, size)])
+        while waiting and runs > 0:
+            rows, start, stop = waiting.popleft()
+            if not rows.size or stop - start < 2:
+                continue
+            for first, last in pairwise((start, (start + stop) // 2, stop)):
+                runs, cells = runs - 1, np.arange(size)
+                part, threw = self._cells_at(z[rows], 1.0 * ((first <= cells) & (cells < last)))
+                for name, place in places.items():
+                    kept = (first <= place) & (place < last)
+                    good = rows[~threw]
+                    terms[name][good] = np.where(kept, part[name][~threw], terms[name][good])
+                waiting.append((rows[threw], first, last))
+        return terms
+
+    def _cells_at(self, z: Array, wanted: Array | None) -> tuple[Points, Array]:
+        """The terms, and at which points some statement threw."""
+        points, terms, _ = self._generate(z, TERMS, given=False, weights=wanted)
+        return terms, np.isnan(self._flat(points)).any(axis=1)
+
+    def _places(self, terms: Points) -> Points:
+        """Where each cell's weight is among all the weights."""
+        places, start = {}, 0
+        for term in self.rewriting.roles.terms:
+            numbers = np.arange(terms[term.name][0].size).reshape(1, *terms[term.name].shape[1:])
+            places[term.name] = start + flatten(term, numbers)[0].argsort().reshape(
+                numbers.shape[1:]
+            )
+            start += numbers.size
+        return places
 
     def _at(self, points: Points, report: int) -> tuple[Points, Array]:
         flat = self._flat(points)
@@ -98,10 +136,12 @@ class Derived:
         z[~kept.all(axis=1)] = np.nan
         return terms, z
 
-    def _generate(self, rows: Array, report: int, given: bool) -> tuple[Points, Points, Array]:
+    def _generate(
+        self, rows: Array, report: int, given: bool, weights: Array | None = None
+    ) -> tuple[Points, Points, Array]:
         groups = list(self._parameters), [term.name for term in self.rewriting.roles.terms]
         outputs = [f"azic_out_{name}" for names in groups for name in names]
-        with self.open(Setting(), report, given=int(given)) as stan:
+        with self.open(Setting(weights=weights), report, given=int(given)) as stan:
             found = stan.generate({"azic_input": rows}, ["azic_z", *outputs])
         points, terms = (
             {name: found[key][:, 0] for name in names if (key := f"azic_out_{name}") in found}
@@ -114,7 +154,7 @@ class Derived:
         return np.hstack([flatten(v, points[name]) for name, v in parameters if name in points])
 
     @cached_property
-    def _parameters(self) -> dict[str, Any]:
+    def _parameters(self) -> dict[str, Variable]:
         return self.rewriting.program.declared("parameters")
 
     def _running(self, increments: Iterable[Statement], terms: bool) -> set[Statement]:

@@ -79,7 +79,7 @@ def verified(original: Original, derived: Derived, known: Points, named: bool) -
     """`known` are points of high density. `named` is whether the user chose the terms."""
     roles, rng = derived.rewriting.roles, np.random.default_rng(0)
     z, anchors = _probes(derived.unconstrain(known), rng), count(known)
-    points, terms = derived.constrain(z), derived.terms_at(z)
+    points, terms = derived.constrain(z), derived.terms_at(z, runs=0)
     valid = np.all([np.isfinite(x).reshape(len(z), -1).all(axis=1) for x in points.values()], 0)
     z, points, terms = z[valid], take(points, valid), take(terms, valid)
 
