@@ -3,16 +3,15 @@
 import math
 from dataclasses import dataclass
 
-import arviz as az
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from arviz_ic.kernels import Array
+from arviz_ic.kernels.convergence import effective_size, rank_r_hat, split
 
 R_HAT_LIMIT = 1.01
 ESS_PER_CHAIN = 100
-FEWEST_DRAWS = 4  # per chain, for ArviZ's split-chain estimates
+FEWEST_DRAWS = 4  # per chain, for split-chain estimates
 
 NOT_THE_FIT = "These chains were run for this result, and are not the fit's."
 OTHER_DATA = (
@@ -22,12 +21,7 @@ OTHER_DATA = (
 
 def ess(trace: Array) -> float:
     """The effective sample size for the trace's mean."""
-    if trace.shape[1] < FEWEST_DRAWS:
-        return math.nan
-    if np.ptp(trace) == 0:
-        return float(trace.size)
-    # ArviZ takes any trace with a tiny spread for a constant.
-    return float(az.ess((trace - trace.mean()) / np.ptp(trace), method="mean"))
+    return math.nan if trace.shape[1] < FEWEST_DRAWS else effective_size(split(trace))
 
 
 def mcse(trace: Array, size: float | None = None) -> float:
@@ -37,25 +31,9 @@ def mcse(trace: Array, size: float | None = None) -> float:
 
 def r_hat(trace: Array) -> float:
     """Rank-normalised split R-hat."""
-    if len(trace) < 2 or trace.shape[1] < FEWEST_DRAWS or np.ptp(trace) == 0:
+    if len(trace) < 2 or trace.shape[1] < FEWEST_DRAWS:
         return math.nan
-    # Folding about the median ties the two middle draws. On a grid the tie is exact, so rounding
-    # in the sums, which varies with the block size, cannot move R-hat.
-    steps = np.round((trace - trace.min()) / np.ptp(trace) * 2**36)
-    half = trace.shape[1] // 2
-    even = np.hstack([steps[:, :half], steps[:, -half:]])
-    with np.errstate(all="ignore"):  # chains that never move give infinity
-        bulk, tail = (
-            az.rhat(_normal_scores(x), method="split") for x in (even, abs(even - np.median(even)))
-        )
-    return float(np.fmax(bulk, tail))
-
-
-def _normal_scores(x: Array) -> Array:
-    """ArviZ's own ranking takes longer than all the rest of WAIC on long chains."""
-    _, place, counts = np.unique(x, return_inverse=True, return_counts=True)
-    ranks = np.cumsum(counts) - (counts - 1) / 2
-    return special.ndtri((ranks - 3 / 8) / (x.size + 1 / 4))[place].reshape(x.shape)
+    return rank_r_hat(split(trace))
 
 
 @dataclass(frozen=True, kw_only=True)
