@@ -197,3 +197,21 @@ def test_progress_shows_on_a_terminal_only(terminal, monkeypatch):
     monkeypatch.setattr(running, "DELAY", 0)
     make_fit(log_likelihood=ARRAY.to_dataset()).waic()
     assert ("Scoring" in stream.getvalue()) == terminal
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_large_groups(dtype, shuffled):
+    ll = log_likelihood(90, draws=100).astype(dtype, order="C")
+    groups = np.arange(90) % 3 if shuffled else np.arange(90) // 30
+    for absent in ([], [4]):
+        ll[..., absent] = 0
+        sums = np.stack([ll[..., groups == g].sum(axis=2, dtype=float) for g in range(3)], axis=2)
+        result = azic.waic(ll, group_by=groups)
+        assert result.elpd_i.values == pytest.approx(azic.waic(sums).elpd_i.values, rel=1e-12)
+        assert result.n_absent == len(absent)
+    ll[..., 4] = -1
+    for value, fault in ((np.nan, "NaN in some draws"), (-np.inf, "infinite")):
+        ll[2, 7, 11] = value
+        with pytest.raises(ValueError, match=rf"{fault}.*= 11\."):
+            azic.waic(ll, group_by=groups)

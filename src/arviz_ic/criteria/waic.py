@@ -77,7 +77,7 @@ def waic(
     options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
     with focused(data, model, choice, integrate, Conditionals) as observations:
         observations.require_pointwise("WAIC")
-        scan = scan_of(observations, loo=loo, reff=reff, squares=True, density=True)
+        scan = scan_of(observations, loo=loo, reff=reff, squares=True, density=True, weights=repair)
         moments, densities = scan.moments, scan.densities
         assert densities.relative is not None and moments.squares is not None
         elpd_i = densities.lppd - moments.variance

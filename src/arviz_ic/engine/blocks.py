@@ -8,7 +8,7 @@ from typing import Generic
 import numpy as np
 
 from arviz_ic.engine.census import Census, screen
-from arviz_ic.engine.gather import LINE, by_cell, centred
+from arviz_ic.engine.gather import LINE, by_cell, centred, move_to_front
 from arviz_ic.engine.running import Workers
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array, Kernel, Record, arrays, mapped, of_observations
@@ -105,11 +105,9 @@ def apply(
         if usable.all() or not kernel.draws_adjacent:
             cells[~usable], sums[~usable] = 0.0, 0.0
             return kernel.function(centred(cells, sums)), census
-        totals = Totals[Record](usable.size)
-        if usable.any():
-            totals.add(
-                kernel.function(centred(cells[usable], sums[usable])), np.flatnonzero(usable)
-            )
+        totals, kept = Totals[Record](usable.size), move_to_front(cells, usable)
+        if kept.size:
+            totals.add(kernel.function(centred(cells[: kept.size], sums[kept])), kept)
         return totals.record(), census
 
 

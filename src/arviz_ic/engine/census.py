@@ -43,13 +43,16 @@ def screen(cells: Array, sums: Array, index: Array) -> tuple[Array, Census | Non
     (suspects,) = np.nonzero(~left_out & (~usable | (totals == 0)))
     if not suspects.size and not left_out.any():
         return usable, None
-    census, rows = Census.empty(*cells.shape), cells[suspects]
+    census, first = Census.empty(*cells.shape), cells[suspects, 0, 0]
     # Padding and masks fill whole cells, which is far quicker to see than to count.
-    blank, zero = np.isnan(rows).all(axis=(1, 2)), (rows == 0).all(axis=(1, 2))
+    blank, zero = np.isnan(first), first == 0
+    blank[blank] = np.isnan(cells[suspects[blank]]).all(axis=(1, 2))
+    zero[zero] = (cells[suspects[zero]] == 0).all(axis=(1, 2))
     census.nan[suspects[blank]], census.nan_by_draw[:] = samples, blank.sum()
     census.zero[suspects[zero]] = census.zero[left_out] = samples
-    rows, faulty = rows[~blank & ~zero], suspects[~blank & ~zero]
-    census.nan[faulty] = np.isnan(rows).sum(axis=(1, 2))
-    census.nan_by_draw += np.isnan(rows).sum(axis=0)
-    census.infinite[faulty] = (np.abs(rows) > HUGE).sum(axis=(1, 2))
+    if (faulty := suspects[~blank & ~zero]).size:
+        rows = cells[faulty]
+        census.nan[faulty] = np.isnan(rows).sum(axis=(1, 2))
+        census.nan_by_draw += np.isnan(rows).sum(axis=0)
+        census.infinite[faulty] = (np.abs(rows) > HUGE).sum(axis=(1, 2))
     return usable, census

@@ -8,7 +8,7 @@ from arviz_ic.kernels import Array, Block
 from arviz_ic.kernels.fast import chain_sums
 
 LINE = 8  # float64 values in a cache line
-STRIPE = 1000  # draws; transposing this many at a time keeps the source in the CPU's cache
+STRIPE = 250  # draws; transposing this many at a time keeps the source in the CPU's cache
 WIDE_ENOUGH = 48  # cells; with fewer side by side, NumPy's inner loops are too short
 
 
@@ -36,6 +36,15 @@ def by_cell(values: Array, draws_adjacent: bool) -> Array:
     if values.strides[1] % 1024 == 0:  # such rows share a few places in the cache
         values = values.copy()
     return _transposed(np.moveaxis(values, (0, 1), (-2, -1))).reshape(-1, chains, draws)
+
+
+def move_to_front(cells: Array, usable: Array) -> Array:
+    """Fill the gaps among the first cells with usable ones from the end. Return who is where."""
+    kept = np.arange(np.count_nonzero(usable))
+    gaps = np.flatnonzero(~usable[: kept.size])
+    kept[gaps] = kept.size + np.flatnonzero(usable[kept.size :])
+    cells[gaps] = cells[kept[gaps]]
+    return kept
 
 
 def _transposed(source: Array) -> Array:

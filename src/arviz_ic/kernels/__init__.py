@@ -5,7 +5,8 @@ are sums over the block's observations, so that blocks can be added up.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 import numpy as np
@@ -33,24 +34,29 @@ class Kernel(Generic[Record]):
 
 def arrays(record: Any) -> Iterator[tuple[Array, bool]]:
     """Each array of a record and of the records in it, and whether it is pointwise."""
-    for part in fields(record):
-        value = getattr(record, part.name)
+    for name, pointwise in _parts(record.__class__):
+        value = getattr(record, name)
         if isinstance(value, np.ndarray):
-            yield value, part.type is PerObservation
+            yield value, pointwise
         elif value is not None:
             yield from arrays(value)
 
 
 def mapped(record: Any, change: Callable[[Array, bool], Array]) -> Any:
     """A copy of the record, with `change` applied to what `arrays` gives."""
-    changed = {}
-    for part in fields(record):
-        value = getattr(record, part.name)
+    changed: dict[str, Any] = {}
+    for name, pointwise in _parts(record.__class__):
+        value = getattr(record, name)
         if isinstance(value, np.ndarray):
-            changed[part.name] = change(value, part.type is PerObservation)
-        elif value is not None:
-            changed[part.name] = mapped(value, change)
-    return replace(record, **changed)
+            changed[name] = change(value, pointwise)
+        else:
+            changed[name] = None if value is None else mapped(value, change)
+    return type(record)(**changed)
+
+
+@cache
+def _parts(kind: type) -> list[tuple[str, bool]]:
+    return [(part.name, part.type is PerObservation) for part in fields(kind)]
 
 
 def of_observations(record: Record, chosen: Any) -> Record:

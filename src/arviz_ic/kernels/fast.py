@@ -7,7 +7,6 @@ import numpy as np
 from arviz_ic.kernels import Array
 
 GIL_RESULTS = 500  # NumPy holds the GIL for a product of up to this many results
-KEYS = 128_000  # ranked at a time, to spare the CPU's cache
 DEGREE, FACTORS = 8, 48  # the most factors in one polynomial, and under one logarithm
 
 
@@ -34,31 +33,6 @@ def sum_of_squares(values: Array, axis: int) -> Array:
     if values.strides[-1] == values.itemsize:
         return np.vecdot(values, values)
     return np.einsum("...k,...k", values, values)
-
-
-def lowest_places(flat: Array, count: int) -> Array:
-    """flat.argsort(axis=1)[:, :count][:, ::-1], for rows that are centred on 0.
-
-    Read as unsigned integers, negative floats rank above all others, the lowest highest. Each
-    draw's number replaces the last bits of its value, so a plain partition finds the places, at a
-    third of argpartition's cost. Values that agree to about ten digits can change places.
-    """
-    samples = flat.shape[1]
-    bits = np.uint64((1 << (samples - 1).bit_length()) - 1)
-    numbers, step = np.arange(samples, dtype=np.uint64), max(KEYS // samples, 1)
-    keys = np.empty((len(flat), count), np.uint64)
-    for start in range(0, len(flat), step):
-        some = flat[start : start + step].view(np.uint64) & ~bits
-        some |= numbers
-        some.partition(samples - count, axis=1)
-        keys[start : start + step] = some[:, -count:]
-    keys.sort(axis=1)
-    where = (keys & bits).view(np.int64)
-    # In a row that is not all 0, too few draws may lie below the mean.
-    if (again := (keys[:, 0].view(np.int64) >= 0) & (keys[:, -1] > bits)).any():
-        rows = flat[again]
-        where[again] = lowest_places(-(rows.max(axis=1, keepdims=True) - rows), count)
-    return where
 
 
 def sum_log1p(steps: Array, t: Array) -> Array:

@@ -16,7 +16,9 @@ class Sums:
     psis: Psis | None
 
 
-def one_pass(block: Block, *, squares: bool, density: bool, loo: bool, reff: float) -> Sums:
+def one_pass(
+    block: Block, *, squares: bool, density: bool, loo: bool, reff: float, weights: bool = True
+) -> Sums:
     """The moments, PSIS-LOO if `loo`, and the per-draw sums that are asked for."""
     spread = moments(block, squares)
     if not (loo or density):
@@ -26,4 +28,4 @@ def one_pass(block: Block, *, squares: bool, density: bool, loo: bool, reff: flo
     predictive = densities(likelihoods, block.mean, density)
     if tail is None:
         return Sums(spread, predictive, None)
-    return Sums(spread, predictive, psis(likelihoods, tail, block.mean))
+    return Sums(spread, predictive, psis(likelihoods, tail, block.mean, weights))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arviz_ic.kernels import Array, generalised_pareto
-from arviz_ic.kernels.fast import lowest_places
+from arviz_ic.kernels.lowest import lowest_places
 
 SHORTEST_TAIL = 5  # no distribution is fitted to fewer ratios
 VANISHED = 750.0  # exp(-x) is 0 from here on
@@ -75,8 +75,8 @@ class Tail:
 def smooth_weights(log_ratios: Array) -> tuple[Array, float]:
     """Smoothed weights that average 1, and their Pareto k, for one set of ratios."""
     drop = np.minimum(log_ratios.max() - log_ratios, VANISHED, dtype=float).reshape(1, -1)
-    weights, tail = np.exp(-drop), Tail.of(drop - drop.mean(), reff=1.0)
     with np.errstate(all="ignore"):
+        weights, tail = np.exp(-drop), Tail.of(drop - drop.mean(), reff=1.0)
         smoothed, k = tail.smoothed()
     tail.put(smoothed, weights, largest=1.0)
     return weights.reshape(log_ratios.shape) / weights.mean(), float(k[0])

@@ -122,12 +122,14 @@ def scan_of(
     reff: float = 1.0,
     squares: bool = False,
     density: bool = False,
+    weights: bool = False,
 ) -> Scan:
     """The moments, the per-draw sums named, and PSIS-LOO if it is asked for and possible."""
     if not (isinstance(reff, Real) and 0 < reff < math.inf):
         raise ValueError(f"reff is ESS / draws, one positive number such as 1.0; got {reff!r}.")
     loo = loo and observations.is_pointwise
-    kernel = Kernel(partial(one_pass, squares=squares, density=density, loo=loo, reff=reff), loo)
+    by_draw = {"squares": squares, "density": density, "weights": weights}
+    kernel = Kernel(partial(one_pass, loo=loo, reff=reff, **by_draw), loo)
     sums, censuses = observations.scanner.scan(kernel)
 
     absent, left_out, notes = [], [], []

@@ -188,7 +188,7 @@ def _over_budget(refits: Refits, needed: int, most: int) -> str:
 def _with_cures(scan: Scan, cures: list[Cure]) -> Scan:
     """Take each cured observation's part out of PSIS's sums, and put the cure's in."""
     psis, bound = scan.psis, scan.observations.bound
-    assert psis is not None
+    assert psis is not None and psis.weight is not None and psis.chain_elpd is not None
     if not cures:
         return scan
     which, samples = np.array([cure.observation for cure in cures]), bound.samples
@@ -197,6 +197,7 @@ def _with_cures(scan: Scan, cures: list[Cure]) -> Scan:
     for cure, column in zip(cures, scan.columns(bound.draws, which), strict=True):
         alone, _ = apply(kernel, column.reshape(*samples.shape, 1), np.zeros(1, int))
         assert alone is not None and alone.psis is not None
+        assert alone.psis.weight is not None and alone.psis.chain_elpd is not None
         elpd[cure.observation] = cure.elpd
         weight += (1 - cure.influence) / samples.size - alone.psis.weight
         by_chain += cure.elpd + cure.influence.mean(axis=1) - alone.psis.chain_elpd

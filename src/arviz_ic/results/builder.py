@@ -36,7 +36,8 @@ def build(criterion: Criterion, scan: Scan, estimate: Estimate, *more: Findings)
         diverging = monte_carlo.chains.diverging
     trace = influence if monte_carlo.stationary else monte_carlo.watched
     own = None if monte_carlo.chains is None else monte_carlo.chains.name
-    found = diagnose(trace, monte_carlo.watched, diverging, samples.index("chain"), own)
+    chains, threads = samples.index("chain"), scan.observations.scanner.threads
+    found = diagnose(trace, monte_carlo.watched, diverging, chains, own, threads)
     reasons = [*findings.reasons, *found.reasons]
 
     name = criterion.variable

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from arviz_ic.engine.running import run
 from arviz_ic.kernels import Array
 from arviz_ic.kernels.convergence import effective_size, rank_r_hat, split
 
 R_HAT_LIMIT = 1.01
 ESS_PER_CHAIN = 100
 FEWEST_DRAWS = 4  # per chain, for split-chain estimates
+LONG = 50_000  # draws, from which a second thread saves more than it costs
 
 NOT_THE_FIT = "These chains were run for this result, and are not the fit's."
 OTHER_DATA = (
@@ -46,14 +49,21 @@ class Diagnosis:
 
 
 def diagnose(
-    influence: Array, total: Array, diverging: Array | None, chains: pd.Index, own: str | None
+    influence: Array,
+    total: Array,
+    diverging: Array | None,
+    chains: pd.Index,
+    own: str | None,
+    threads: int = 1,
 ) -> Diagnosis:
     """Observations share draws, so the error comes from their summed influence, not from each.
 
     `own` names the chains, as in "The tempered chains", if they are not the fit's.
     """
     traces = (influence, total)
-    sizes, r_hats = [ess(trace) for trace in traces], [r_hat(trace) for trace in traces]
+    jobs = [partial(measure, trace) for measure in (r_hat, ess) for trace in traces]
+    found = list(run(jobs, min(threads, len(traces)) if total.size >= LONG else 1))
+    r_hats, sizes = found[:2], found[2:]
     worst_r_hat, smallest, reasons, notes = float(np.fmax.reduce(r_hats)), min(sizes), [], []
     longer = f"{NOT_THE_FIT} sample_kwargs={{'draws': ...}} runs them for longer."
     if worst_r_hat > R_HAT_LIMIT:

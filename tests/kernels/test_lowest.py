@@ -1,0 +1,32 @@
+"""The shortlist never loses one of the lowest values."""
+
+import numpy as np
+import pytest
+
+from arviz_ic.kernels.lowest import lowest_places
+from arviz_ic.kernels.pareto import tail_length
+
+
+@pytest.mark.parametrize("samples", [2, 9, 100, 4000, 4097, 20_011, 100_003])
+def test_equal_to_a_full_sort(samples):
+    z = np.random.default_rng(samples).normal(size=samples)
+    crowded = np.where(z < 0, -1, 1) + 1e-4 * z  # 32-bit keys cannot tell these apart
+    rows = [
+        z,
+        -(z**2),
+        np.exp(5 * z),
+        -np.exp(5 * z),
+        z.round(),
+        crowded,
+        np.sort(z),
+        np.sort(z)[::-1],
+    ]
+    rows = np.array([*rows, 1e45 * z, 1e-60 * z, 0 * z])
+    rows -= rows.mean(axis=1, keepdims=True)
+    count = tail_length(samples) + 1
+    with np.errstate(all="ignore"):
+        where = lowest_places(rows, count)
+    assert all(len(set(places)) == count for places in where)
+    for row, places in zip(rows, where, strict=True):
+        tolerance = 1e-10 * np.abs(row).max()
+        np.testing.assert_allclose(row[places], np.sort(row)[:count][::-1], rtol=0, atol=tolerance)
