@@ -140,6 +140,16 @@ def test_memory_does_not_follow_the_input(choice, draws, n, scale):
     assert peak < 64e6 + 0.1 * array.nbytes
 
 
+@pytest.mark.parametrize(("draws", "n"), [(250_000, 40), (10, 1_000_000)])
+def test_memory_at_a_million_draws_or_observations(draws, n):
+    values = np.broadcast_to(log_likelihood(1, draws=draws), (4, draws, n))
+    tracemalloc.start()
+    result = azic.waic(values, threads=8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 64e6 + 0.1 * values.nbytes + result.nbytes
+
+
 def test_cluster_survives_the_loss_of_a_worker():
     assert cluster.run(n=6000, memory_limit="1GB", kill=True)["difference"] < 1e-9
 

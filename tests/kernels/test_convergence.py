@@ -19,9 +19,9 @@ def test_equal_to_arviz(draws, correlation):
         trace[0] += shift * 10**digits
         assert diagnostics.ess(trace) == pytest.approx(float(az.ess(trace, method="mean")), 1e-9)
         if chains > 1:
-            trace[0, 0] = trace.min() + 2**24  # and that lie on R-hat's grid
-            trace[0, 1] = trace[0, 0] - 2**24
-            assert diagnostics.r_hat(trace) == pytest.approx(float(az.rhat(trace)), 1e-9)
+            with np.errstate(all="ignore"):  # ArviZ divides 0 by 0 if all folded draws tie
+                expected = float(az.rhat(trace))
+            assert diagnostics.r_hat(trace) == pytest.approx(expected, 1e-9)
 
 
 def test_chains_that_never_move():

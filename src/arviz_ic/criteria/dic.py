@@ -112,7 +112,9 @@ def dic(
             )
         if penalty == "predictive":
             observations.require_pointwise("The predictive penalty")
-        scan = scan_of(observations, loo=loo, reff=reff, density=penalty == "predictive")
+        scan = scan_of(
+            observations, loo=loo, reff=reff, density=penalty == "predictive", weights=repair
+        )
         if penalty == "plugin":
             estimate = _plugin(scan, point)
         else:

@@ -16,6 +16,7 @@ from arviz_ic.kernels.fast import chain_sums
 
 # Sizes in array elements
 BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
+MOST_CELLS = 4096  # in a block; with few draws, the Pareto grids outweigh the block
 BUFFER = 128  # NumPy copies shorter rows into a buffer before it broadcasts; spare ours that
 PANEL = 8_000_000  # read from disk at once
 PIECE = 250_000  # of a panel, inflated by one thread
@@ -30,7 +31,8 @@ def share(cells: int, samples: int, threads: int, spilled: bool) -> tuple[int, i
     # Threads on smaller blocks than this lose to the GIL all that they gain.
     fewest = max(BLOCK // 2 // samples, LINE)
     threads = max(min(threads, int(budget // (fewest * per_cell))), 1)
-    return threads, min(int(budget // (threads * per_cell)) * samples, max(BLOCK, LINE * samples))
+    width = min(int(budget // (threads * per_cell)), MOST_CELLS)
+    return threads, min(width * samples, max(BLOCK, LINE * samples))
 
 
 def cell_numbers(term: Term) -> Array:

@@ -22,7 +22,7 @@ class Census:
     @classmethod
     def empty(cls, cells: int, chains: int, draws: int) -> "Census":
         nan, infinite, zero = np.zeros((3, cells), np.int32)
-        return cls(nan, infinite, zero, np.zeros((chains, draws), np.int64))
+        return cls(nan, infinite, zero, np.zeros((chains, draws), np.int32))
 
     def add(self, part: "Census | None", cells: Array, samples: tuple[slice, ...] = ()) -> None:
         if part is not None:

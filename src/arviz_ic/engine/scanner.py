@@ -61,6 +61,7 @@ class Scanner:
                 totals.add(sums, index)
                 census.add(count, cells)
                 bar.update(cells.size)
+                del sums, count  # on long chains, they are as large as the next block
         return totals.record(), censuses
 
     def _spill(self) -> tuple[Term, list[Census]]:

@@ -12,7 +12,7 @@ from scipy import fft, special
 from arviz_ic.kernels import Array
 
 FIRST_LAGS = 24  # enough for most traces, and much quicker than the FFT that gives all lags
-GRID = 2**36  # steps across a trace's range, on which it is ranked
+GRID_BITS = 37  # a trace is ranked on a grid of up to 2^37 steps across its range
 
 
 def split(trace: Array) -> Array:
@@ -49,12 +49,16 @@ def rank_r_hat(chains: Array) -> float:
     if not 0 < spread < math.inf:
         return math.nan
     # Folding about the median ties the two middle draws. On a grid the tie is exact, so rounding
-    # in the sums, which varies with the block size, cannot move R-hat.
-    steps = np.rint((chains - low) / spread * GRID).astype(np.int64)
-    steps, chain = _sorted_with_labels(steps, np.arange(len(chains))[:, None], len(chains))
+    # in the sums, which varies with the block size, cannot move R-hat. Whole numbers lie on it.
+    steps = (
+        np.rint(np.ldexp(chains - low, GRID_BITS - math.frexp(spread)[1])).astype(np.int64).ravel()
+    )
+    chain = np.arange(len(chains)).repeat(chains.shape[1])
+    _sort_together(steps, chain, len(chains))
     bulk = _r_hat(_normal_scores(steps), chain)
     twice_median = steps[steps.size // 2 - 1] + steps[steps.size // 2]
-    steps, chain = _sorted_with_labels(np.abs(2 * steps - twice_median), chain, len(chains))
+    np.abs(2 * steps - twice_median, out=steps)
+    _sort_together(steps, chain, len(chains))
     return float(np.fmax(bulk, _r_hat(_normal_scores(steps), chain)))
 
 
@@ -78,12 +82,14 @@ def _autocovariance(centred: Array, lags: int) -> Array:
     return np.asarray(np.fft.irfft(power, length)[:lags] / centred.size)
 
 
-def _sorted_with_labels(steps: Array, labels: Array, count: int) -> tuple[Array, Array]:
-    """Each label rides in the last bits of its value, as sort is several times argsort's speed."""
-    bits = count.bit_length()
-    keys = (steps << bits | labels).ravel()
-    keys.sort()
-    return keys >> bits, keys & (1 << bits) - 1
+def _sort_together(steps: Array, chain: Array, chains: int) -> None:
+    """In place. The chain rides in a step's last bits, as sort is far faster than argsort."""
+    bits = chains.bit_length()
+    steps <<= bits
+    steps |= chain
+    steps.sort()
+    np.bitwise_and(steps, (1 << bits) - 1, out=chain)
+    steps >>= bits
 
 
 def _normal_scores(rising: Array) -> Array:

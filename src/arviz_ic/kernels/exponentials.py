@@ -44,6 +44,8 @@ class Ratios:
 def exponentiate_in_place(centred: Array, variance: Array) -> Likelihoods:
     # No value lies further from the mean than the root of the sum of squares.
     (wide,) = np.nonzero(variance * centred[0].size > WIDEST**2)
+    if wide.size:  # on long chains, that bound is loose
+        wide = wide[[max(centred[row].max(), -centred[row].min()) > WIDEST for row in wide]]
     wide_logs, log_scale = centred[wide], np.zeros(centred.shape[:2])
     log_scale[wide] = wide_logs.max(axis=2)
     for row in wide:

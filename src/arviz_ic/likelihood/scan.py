@@ -122,7 +122,7 @@ def scan_of(
     reff: float = 1.0,
     squares: bool = False,
     density: bool = False,
-    weights: bool = False,
+    weights: bool = True,
 ) -> Scan:
     """The moments, the per-draw sums named, and PSIS-LOO if it is asked for and possible."""
     if not (isinstance(reff, Real) and 0 < reff < math.inf):
@@ -151,7 +151,7 @@ def scan_of(
     scan = Scan(
         observations=observations,
         units=units,
-        sums=of_observations(sums, units.present),
+        sums=sums if units.present.all() else of_observations(sums, units.present),
         left_out=left_out,
         reff=reff,
         notes=[*observations.likelihood.notes, *notes],

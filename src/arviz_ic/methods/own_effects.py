@@ -47,6 +47,7 @@ def with_loo_of(scan: Scan, marginal: Scan, owners: Array) -> Scan:
     if marginal.repairs is not None:
         done, error = done | marginal.repairs.done, marginal.repairs.error
     psis = replace(marginal.psis, k=np.where(done, scan.psis.k, marginal.psis.k))
+    assert psis.weight is not None
     error = mcse(psis.weight.size * psis.weight) if error is None else error
     repairs = Repairs(done=done, psis_elpd=float(scan.psis.elpd.sum()), error=error)
     return replace(scan, sums=replace(scan.sums, psis=psis), repairs=repairs)
