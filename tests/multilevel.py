@@ -28,11 +28,11 @@ def flat(fit, name):
     return values.reshape(-1, *values.shape[2:])
 
 
-def fit_of(model, draws=300, chains=2, **options):
+def fit_of(model, draws=300, tune=300, chains=2, **options):
     if not hasattr(model, "formula"):
-        return zoo.sample(model, draws, 300, chains, **options)
+        return zoo.sample(model, draws, tune, chains, **options)
     quiet = {"progressbar": False, "compute_convergence_checks": False}
-    return model.fit(draws, tune=300, chains=chains, cores=1, random_seed=1, **quiet)
+    return model.fit(draws, tune=tune, chains=chains, cores=1, random_seed=1, **quiet)
 
 
 @dataclass

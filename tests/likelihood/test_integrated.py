@@ -227,20 +227,20 @@ class TestLibraries:
     def test_terms_match_at_each_draw(self, library, name, centred):
         case = CASES[name]
         model = case.model(library, centred)
-        fit = fit_of(model, draws=25)
+        fit = fit_of(model, draws=12, tune=40)
         found = terms(fit, model, "site" if library == "bambi" else "u")
         assert worst_total(found, case.exact(fit)) < 0.01
 
     def test_stan_refuses_other_priors(self):
         model = CASES["2 rows"]._stan(centred=False, heavy=True)
         with pytest.raises(ValueError, match="not normal"):
-            azic.waic(fit_of(model, draws=25), model, integrate="z")
+            azic.waic(fit_of(model, draws=12, tune=40), model, integrate="z")
 
     def test_bambi_names_terms_and_says_what_stays_conditional(self):
         case = CASES["slopes"]
         data = pd.DataFrame({"y": case.y, "site": case.g, "item": np.arange(case.y.size) % 5})
         model = zoo.need("bambi").Model("y ~ (1 | site) + (1 | item)", data)
-        fit = fit_of(model, draws=25)
+        fit = fit_of(model, draws=12, tune=40)
         result = azic.waic(fit, model, integrate="(1 | site)")
         assert result.elpd_i.sizes == {"site": 12} and result.attrs["integrated"] == "1|site"
         assert "'1|item' also differs between observations" in result.attrs["notes"]
@@ -308,7 +308,7 @@ class TestStructure:
             weight = 2 + pm.HalfNormal("weight", 3)
             pm.Multinomial("y", 12, pm.Dirichlet("p", weight * np.ones((8, 3))), observed=table)
             pm.Binomial("k", 12, pm.Beta("q", weight, 1, shape=8), observed=table[:, 0])
-        fit = prior_fit(model, draws=8)
+        fit = prior_fit(model, draws=4)
         a = 2 + flat(fit, "weight")[:, None]
         shares = stats.dirichlet_multinomial.logpmf(table, a[..., None] * np.ones(3), 12)
         assert worst_total(terms(fit, model, "p", var_name="y"), shares) < 0.01

@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.compile import Mode
 from pytensor.graph.replace import graph_replace, vectorize_graph
 
 from arviz_ic.kernels import Array
@@ -18,6 +19,14 @@ from arviz_ic.models.pytensor_batches import FAULTS, Batched
 
 if TYPE_CHECKING:
     from arviz_ic.models.pymc import PyMCAdapter
+
+
+class _Interpreted(Batched):
+    """The work is in LAPACK, and Numba would take longer to compile it than all draws take."""
+
+    def _compile(self, inputs: list[Any], outputs: list[Any]) -> Any:
+        mode = Mode(linker="py", optimizer="fast_run").excluding("fusion", "inplace", "cxx_only")
+        return pm.compile(inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True)
 
 
 class PyMCJoint(Joint):
@@ -48,7 +57,7 @@ class PyMCJoint(Joint):
         outputs = replace_rvs_by_values(outputs, rvs_to_values=values)
         inputs = {x: pt.tensor(dtype=x.dtype, shape=shapes[x.name]) for x in free.values()}
         outputs = graphs._in_terms_of(model, outputs, inputs)
-        return Batched([*inputs.values(), self.y, directions], outputs, vectorise=False)
+        return _Interpreted([*inputs.values(), self.y, directions], outputs, vectorise=False)
 
     def _slopes(self, directions: Any) -> Slopes:
         y, direction = self.y, self.y.type()
