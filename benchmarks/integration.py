@@ -1,16 +1,18 @@
 """What integrate= costs, in passes over the log-likelihood: 5,000 rows in 85 groups, 4,000 draws.
 
-python -m benchmarks.integration [--libraries pymc numpyro] [--outcomes normal binary]
+python -m benchmarks.integration [normal] [binary]
 """
 
-import argparse
+import sys
 import time
 import tracemalloc
+
+import numpy as np
+from scipy import special
 
 import arviz_ic as azic
 from arviz_ic.likelihood.observations import observations_of
 from tests import zoo
-from tests.multilevel import Groups
 from tests.studies import quiet
 
 
@@ -24,8 +26,22 @@ def seconds(call, repeats=3):
     return min(times[1:])
 
 
-def measure(library, outcome):
-    model = Groups.simulate(85, 5000 / 85, binary=outcome == "binary").model(library, centred=True)
+def regression(outcome):
+    pm, rng = zoo.need("pymc"), np.random.default_rng(0)
+    g, x = rng.integers(85, size=5000), rng.normal(size=5000)
+    eta = rng.normal(size=85)[g] + x
+    with pm.Model() as model:
+        u = pm.Normal("u", pm.Normal("mean"), pm.HalfNormal("spread"), shape=85)
+        mean = u[g] + pm.Normal("slope") * x
+        if outcome == "binary":
+            pm.Bernoulli("y", logit_p=mean, observed=rng.binomial(1, special.expit(eta)))
+        else:
+            pm.Normal("y", mean, pm.HalfNormal("noise"), observed=rng.normal(eta))
+    return model
+
+
+def measure(outcome):
+    model = regression(outcome)
     fit = zoo.sample(model, tune=300)
     with observations_of(fit, model, {}) as observations:
         bound = observations.bound
@@ -39,23 +55,17 @@ def measure(library, outcome):
     call()
     peak = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    line = (
-        f"{library} {outcome}: {whole:.2f} s and {peak:.0f} MB; {whole / once:.1f} times our pass"
+    pm, options = zoo.need("pymc"), {"extend_inferencedata": False, "progressbar": False}
+    theirs = seconds(lambda: pm.compute_log_likelihood(fit, model=model, **options), repeats=1)
+    print(
+        f"{outcome}: {whole:.2f} s and {peak:.0f} MB. That is {whole / theirs:.1f} times "
+        f"pm.compute_log_likelihood ({theirs:.2f} s), and {whole / once:.0f} times our own pass, "
+        f"which keeps nothing ({once:.3f} s).",
+        flush=True,
     )
-    line += f" of {once:.2f} s"
-    if library == "pymc":
-        pm, options = zoo.need("pymc"), {"extend_inferencedata": False, "progressbar": False}
-        own = seconds(lambda: pm.compute_log_likelihood(fit, model=model, **options), repeats=1)
-        line += f", {whole / own:.1f} times PyMC's of {own:.2f} s"
-    print(line, flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--libraries", nargs="+", default=["pymc"])
-    parser.add_argument("--outcomes", nargs="+", default=["normal", "binary"])
-    arguments = parser.parse_args()
     quiet()
-    for library in arguments.libraries:
-        for outcome in arguments.outcomes:
-            measure(library, outcome)
+    for outcome in sys.argv[1:] or ["normal", "binary"]:
+        measure(outcome)

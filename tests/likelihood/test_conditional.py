@@ -30,14 +30,14 @@ KINDS = [
 
 def close(result, exact):
     error = float(result[f"{'looic' if 'looic' in result else 'lfo'}_mcse"]) / 2
-    return not result.warning and abs(float(result.elpd) - exact.sum()) < 3.5 * error + 0.01
+    return abs(float(result.elpd) - exact.sum()) < 3.5 * error + 0.01
 
 
 def test_an_autoregression_is_scored_point_by_point():
     case, model = vector("pymc", "ar")
     fit = case.fit()
     result = azic.loo(fit, model)
-    assert close(result, case.loo) and result.elpd_i.dims == ("time",)
+    assert close(result, case.loo) and not result.warning and result.elpd_i.dims == ("time",)
     assert float(azic.waic(fit, model).elpd) == pytest.approx(case.loo.sum(), abs=0.1)
     summary = " ".join(result.ic.summary().split())
     assert "not forecasting" in summary and "azic.lfo(fit, model" in summary
@@ -74,17 +74,17 @@ def test_terms_at_each_draw(library, kind):
 def test_forecasts(library, kind):
     case, model = vector(library, kind)
     result = azic.lfo(case.fit(), model, min_observations=6)
-    assert close(result, case.lfo[6:]) and result.n_data_points == N - 6
+    assert close(result, case.lfo[6:]) and not result.warning and result.n_data_points == N - 6
 
 
 @backends
-@pytest.mark.parametrize(("library", "method"), [("pymc", "refit"), ("numpyro", "moment matching")])
-def test_an_outlier_is_left_out_of_the_joint_density(library, method, monkeypatch):
-    case, model = vector(library, "normal", outlier=1.0)
+@pytest.mark.parametrize("method", ["moment matching", "refit"])
+def test_an_outlier_is_left_out_of_the_joint_density(method, monkeypatch):
+    case, model = vector("numpyro", "normal", outlier=1.0)
     if method == "refit":
         monkeypatch.setattr(repair, "_matched", lambda *_: [])
     result = azic.loo(case.fit(), model)
-    assert result.estimated_by[12] == method and close(result, case.loo)
+    assert result.estimated_by[12] == method and result.n_high_k == 0 and close(result, case.loo)
 
 
 @backends

@@ -12,7 +12,7 @@ from arviz_ic.data.fit import Fit
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.bound import BoundModel, Link
 from arviz_ic.likelihood.computed import computed
-from arviz_ic.likelihood.joint_form import checked_directions
+from arviz_ic.likelihood.joint_form import checked_directions, other_form
 from arviz_ic.likelihood.source import Likelihood
 from arviz_ic.models.capabilities import Model, Plan, Points, Refit, Run, Weights, capable
 from arviz_ic.models.joint import EXTRA, Multivariate, Slopes, conditionals, no_steps
@@ -30,6 +30,9 @@ class Split(Refit):
         self.joint, self.shape = capable(model, Multivariate).joint(term), y.shape
         self.y = y.ravel().astype(float)
         self.directions = checked_directions(self.joint, term, points, self.y, bound.samples.size)
+        found = self.joint.slopes(points, self.y, self.directions).log_density
+        if not np.allclose(found, bound.at_checks[term].ravel(), rtol=1e-3, atol=1e-2):
+            raise other_form(term)
 
     @property
     def original(self) -> Model:

@@ -51,7 +51,8 @@ def effect_units(
     def outputs(rows: Array, x: Array) -> tuple[Points, Points]:
         at = z[rows]
         at[:, places] = x
-        terms, priors = effects.at(take(points, rows), at)
+        moved, priors = effects.at(take(points, rows), at)
+        terms = model.pointwise(moved)
         if isinstance(effects, NormalEffects):  # effects are tied if one moves another's slope
             return terms, {"slopes": effects.prior_gradient(at)[:, places]}
         return terms, {name: x for name, x in priors.items() if name not in dropped}

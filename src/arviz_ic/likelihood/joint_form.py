@@ -23,16 +23,16 @@ def checked_directions(joint: Joint, term: str, points: Points, y: Array, draws:
             if _has_form(joint, points, y, directions):
                 return directions
     except ValueError as error:  # there is no derivative in y, as for counts
-        raise _other_form(term) from error
+        raise other_form(term) from error
     if not too_large:
-        raise _other_form(term)
+        raise other_form(term)
     raise ValueError(
         f"Scoring the {y.size} points of {term!r} inverts a matrix of that size at each of {draws} "
         f"draws; the limit is {MOST_WORK:.0g} for draws x points^3. Thin the draws."
     )
 
 
-def _other_form(term: str) -> ValueError:
+def other_form(term: str) -> ValueError:
     return ValueError(
         f"{term!r} is one joint observation whose density is not exactly normal or Student-t, so "
         "it cannot be scored point by point. If its values are independent, or each depends only "

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
 
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
@@ -23,6 +24,7 @@ from arviz_ic.models.points import batch_size, count, evenly, take
 LARGEST_ERROR = 0.01  # in the total at any draw
 PILOT_DRAWS = {1: 8, 2: 8, 3: 4}  # that choose the first rule, by the number of effects a unit
 MOST_VALUES = 2e11  # of the log-likelihood, which take about an hour
+CACHED = 40_000  # values that are transposed and summed at once, within the processor's cache
 
 
 class Marginal(Model):
@@ -39,10 +41,11 @@ class Marginal(Model):
         self.units = units = effect_units(bound, model, self.effects, names, scored)
         self.owners = {n: np.where(scored[n], x, -1) for n, x in units.of_terms.items()}
         unscored = {n: np.where(scored[n], -1, x) for n, x in units.of_terms.items()}
-        self.likelihood, self.unscored = _Totals(self.owners), _Totals(unscored)
-        self.prior = _Totals(units.of_priors)
+        self.likelihood, self.unscored, self.prior = (
+            _Totals(owners, units.size) for owners in (self.owners, unscored, units.of_priors)
+        )
         self.cells = np.bincount(np.concatenate([x[x >= 0] for x in self.owners.values()]))
-        self.width = sum(x.size for x in (*units.of_terms.values(), *units.of_priors.values()))
+        self.batch, self.width = bound.batch, sum(x.size for x in self.owners.values())
         self.normalised, self.first = self._pilot(bound)
 
     @property
@@ -85,19 +88,23 @@ class Marginal(Model):
     def _located(self, points: Points, with_likelihood: bool) -> tuple[Quadrature, Frames]:
         units, z = self.units, self.model.unconstrain(points)
         spare, prior = units.slots < 0, self._prior(z)
+        totals = [self.unscored, self.likelihood] if with_likelihood else [self.unscored]
+        totals = [each for each in totals if each.plans]
 
         def log_integrand(rows: Array, x: Array) -> Array:
-            terms, priors = self.effects.at(take(points, rows), units.moved(z[rows], x))
+            moved, priors = self.effects.at(take(points, rows), units.moved(z[rows], x))
             with np.errstate(invalid="ignore", over="ignore"):
                 total = prior(rows, x, priors)
-                self.unscored.add(terms, total)
-                if with_likelihood:
-                    self.likelihood.add(terms, total)
+                for start in range(0, len(rows) if totals else 0, self.batch):
+                    some = slice(start, start + self.batch)
+                    terms = self.model.pointwise(take(moved, some))
+                    for each in totals:
+                        each.add(terms, total[some])
             if spare.any():  # a standard normal fills the place of an effect that a unit lacks
                 total -= np.sum(spare * (x**2 + math.log(2 * math.pi)) / 2, axis=-1)
             return total
 
-        quadrature = Quadrature(log_integrand, batch_size(max(self.width, z.shape[1])))
+        quadrature = Quadrature(log_integrand, batch_size(z.shape[1]))
         return quadrature, quadrature.locate(np.where(spare, 0, z[:, units.slots]), units.spread)
 
     def _prior(self, z: Array) -> Callable[[Array, Array, Points], Array]:
@@ -133,23 +140,16 @@ class Marginal(Model):
 class _Totals:
     """Adds up named (point, *cells) arrays by unit, given each cell's unit or -1."""
 
-    def __init__(self, owners: Points) -> None:
+    def __init__(self, owners: Points, units: int) -> None:
         self.plans = {}
         for name, owner in owners.items():
-            if (cells := np.argsort(owner, kind="stable")[np.count_nonzero(owner < 0) :]).size:
-                units, starts = np.unique(owner[cells], return_index=True)
-                self.plans[name] = _as_slice(cells), starts, _as_slice(units)
+            if (cells := np.flatnonzero(owner >= 0)).size:
+                ones = np.ones(cells.size), (owner[cells], cells)
+                self.plans[name] = sparse.csr_array(ones, (units, owner.size))
 
     def add(self, arrays: Points, total: Array) -> Array:
-        for name, (cells, starts, units) in self.plans.items():
-            values = arrays[name].reshape(len(total), -1)
-            values = values[:, cells] if isinstance(cells, slice) else values.take(cells, axis=1)
-            if starts.size < values.shape[1]:
-                values = np.add.reduceat(values, starts, axis=1, dtype=float)
-            total[:, units] += values
+        for name, plan in self.plans.items():
+            table, step = arrays[name].reshape(len(total), -1), max(CACHED // plan.shape[1], 1)
+            for start in range(0, len(table), step):
+                total[start : start + step] += (plan @ table[start : start + step].T).T
         return total
-
-
-def _as_slice(places: Array) -> Array | slice:
-    """A slice copies nothing."""
-    return slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places

@@ -11,7 +11,7 @@ class Effects(ABC):
 
     @abstractmethod
     def at(self, points: Points, z: Array) -> tuple[Points, Points]:
-        """The terms, and each parameter's log prior + log Jacobian, summed as little as can be."""
+        """The points at `z`, and each parameter's log prior + log Jacobian, cell by cell."""
 
     @abstractmethod
     def parents(self, name: str) -> list[str]:

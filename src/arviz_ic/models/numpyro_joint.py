@@ -43,7 +43,7 @@ class NumPyroJoint(Joint):
 
         def model() -> None:
             site = handlers.trace(self.adapter.sites.fn).get_trace()[self.term]
-            y = jnp.ravel(site["value"]).astype(float)
+            y = jnp.array(site["value"], float).ravel()
             if kind == "steps":
                 numpyro.factor(EXTRA, _steps(site, y))
             else:
@@ -75,8 +75,8 @@ def _steps(site: dict[str, Any], y: Any) -> Any:
         scale = jnp.ravel(core.scale)
         return steps(jnp, special, jnp.diff(y, prepend=0) / scale, scale, None)
     if isinstance(core, distributions.MultivariateNormal | distributions.MultivariateStudentT):
-        root = core.scale_tril.reshape(y.size, y.size)
-        white = linalg.solve_triangular(root, y - jnp.ravel(core.loc), lower=True)
+        root = jnp.array(core.scale_tril).reshape(y.size, y.size)
+        white = linalg.solve_triangular(root, y - jnp.array(core.loc).ravel(), lower=True)
         nu = jnp.sum(core.df) if isinstance(core, distributions.MultivariateStudentT) else None
         return steps(jnp, special, white, jnp.diagonal(root), nu)
     # Any other normal: in reverse order, the precision's Cholesky factor is the inverse of that.

@@ -37,7 +37,7 @@ class NumPyroEffects(Effects):
             free = z[self.sites.places[name]].reshape(shape)
             jacobian = biject_to(fn.support).log_abs_det_jacobian(free, point[name])
             priors[name] = fn.log_prob(point[name]) * (1 if scale is None else scale) + jacobian
-        return self.sites.pointwise(point), priors
+        return point, priors
 
     def parents(self, name: str) -> list[str]:
         def derived(**point: Any) -> Points:

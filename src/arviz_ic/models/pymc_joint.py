@@ -31,7 +31,12 @@ class _Interpreted(Batched):
 
 class PyMCJoint(Joint):
     def __init__(self, adapter: "PyMCAdapter", term: str) -> None:
-        self.adapter, self.model, self.rv = adapter, adapter.model, adapter.model[term]
+        self.adapter, self.model, self.term = adapter, adapter.model, term
+        # Some densities copy the random variables in their graph, so values stand in for those.
+        self.free = {rv: rv.type(name=rv.name) for rv in self.model.free_RVs}
+        others = {rv: self.model.rvs_to_values[rv] for rv in self.model.observed_RVs}
+        self.observed = others.pop(rv := self.model[term])
+        (self.rv,) = replace_rvs_by_values([rv], rvs_to_values=self.free | others)
         self.shape = adapter.observed()[term].shape
         self.y = pt.tensor(dtype=self.rv.dtype, shape=(int(np.prod(self.shape)),))
         student = isinstance(self.rv.owner.op, pm.MvStudentT)
@@ -40,7 +45,7 @@ class PyMCJoint(Joint):
     def slopes(self, points: Points, y: Array, directions: Array) -> Slopes:
         adapter = self.adapter
         try:
-            function = adapter._kept(f"slopes of {self.rv.name}", self._compiled)
+            function = adapter._kept(f"slopes of {self.term}", self._compiled)
         except (*FAULTS, *NO_DERIVATIVE) as error:
             raise cannot_evaluate(error) from None
         given = [*adapter._checked(points).values()]
@@ -50,12 +55,9 @@ class PyMCJoint(Joint):
 
     def _compiled(self) -> Batched:
         model, shapes = self.model, self.adapter.shapes
-        free = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
-        values = free | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         directions = pt.tensor(dtype=self.y.dtype, shape=(None, *self.y.type.shape))
         outputs = [x for x in self._slopes(directions) if x is not None]
-        outputs = replace_rvs_by_values(outputs, rvs_to_values=values)
-        inputs = {x: pt.tensor(dtype=x.dtype, shape=shapes[x.name]) for x in free.values()}
+        inputs = {x: pt.tensor(dtype=x.dtype, shape=shapes[x.name]) for x in self.free.values()}
         outputs = graphs._in_terms_of(model, outputs, inputs)
         return _Interpreted([*inputs.values(), self.y, directions], outputs, vectorise=False)
 
@@ -77,17 +79,16 @@ class PyMCJoint(Joint):
             else:
                 along = pt.as_tensor(directions.astype(self.y.dtype))
                 extra = conditionals(pt, pt, self._slopes(along), directions)
-            observed = pt.specify_shape(
-                self.model.rvs_to_values[self.rv].ravel(), self.y.type.shape
-            )
-            extra = graph_replace(extra, {self.y: observed})
+            back = {value: rv for rv, value in self.free.items()}
+            back[self.y] = pt.specify_shape(self.observed.ravel(), self.y.type.shape)
+            extra = graph_replace(extra, back, strict=False)
             extra.name = EXTRA
             # A clone would copy the data, and cannot hold initial values.
             view = object.__new__(type(self.model))
             vars(view).update(vars(self.model), potentials=[*self.model.potentials, extra])
             return view
 
-        return PyMCAdapter(self.adapter._kept(f"{kind} of {self.rv.name}", build, len(directions)))
+        return PyMCAdapter(self.adapter._kept(f"{kind} of {self.term}", build, len(directions)))
 
     def _steps(self) -> Any:
         op, y, parameters = self.rv.owner.op, self.y, self._parameters()
@@ -107,7 +108,7 @@ class PyMCJoint(Joint):
         if isinstance(op, pm.RandomWalk) and op.ndim_supp == 1:
             start, innovation = parameters[:2]
             return _joined(pm.logp(start, y[:1]), pm.logp(innovation, pt.diff(y)))
-        raise no_steps(self.rv.name)
+        raise no_steps(self.term)
 
     def _parameters(self) -> list[Any]:
         return list(self.rv.owner.op.dist_params(self.rv.owner))

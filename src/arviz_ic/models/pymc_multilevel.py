@@ -29,7 +29,7 @@ class PyMCEffects(Effects):
         found = function(z, *(points[name] for name in whole))
         values = dict(zip((n for n in adapter.names if n not in whole), found, strict=False))
         priors = dict(zip(adapter.names, found[len(values) :], strict=True))
-        return adapter.pointwise(points | values), priors
+        return points | values, priors
 
     def parents(self, name: str) -> list[str]:
         derived = [x for x in self.model.deterministics if x.name == name]

@@ -15,7 +15,7 @@ class StanEffects(NormalEffects):
         self.adapter = adapter
 
     def at(self, points: Points, z: Array) -> tuple[Points, Points]:
-        return self.adapter._derived.terms_at(z), {}
+        return self.adapter.constrain(z), {}
 
     def prior_gradient(self, z: Array) -> Array:
         prior = self.adapter._weighted.setting(dict.fromkeys(self.adapter.terms, 0.0))
