@@ -126,6 +126,12 @@ class TestMeans:
         call = f"azic.{criterion.__name__}(fit, model, integrate='u', sum_dims=...)"
         assert result.attrs["reasons"].splitlines()[0].endswith(f"{call}.")
 
+    def test_predictions_are_not_taken_for_effects(self):
+        groups = groups_of(MEANS.fit)
+        renamed = make_fit(**groups | {"posterior": groups["posterior"].rename(u="y_rep")})
+        reasons = azic.waic(renamed, sum_dims="repeat").attrs["reasons"]
+        assert reasons and "y_rep" not in reasons
+
     def test_groups_must_hold_whole_units(self):
         pairs = xr.DataArray(np.arange(20) // 2, dims="site")
         exact = np.array([MEANS.function({"centre": x}) for x in flat(MEANS.fit, "centre")])

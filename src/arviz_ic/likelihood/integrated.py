@@ -38,8 +38,10 @@ def integrated(observations: Observations, wanted: Sequence[str]) -> Observation
     units = regrouped(observations, model, names[0])
     marginal = BoundMarginal(model, bound.draws, bound.cells, bound.samples)
     variables = _variables(marginal, bound.batch, likelihood.variables, likelihood.links)
+    named = (variable for each in wanted for variable in model.effects.variables(each))
+    shown = tuple(dict.fromkeys(map(model.effects.shown, named)))
     notes = [
-        f"{listing(model.shown)} was integrated out, so this asks how well the model predicts a "
+        f"{listing(shown)} was integrated out, so this asks how well the model predicts a "
         "new unit, whose own effect is unknown."
     ]
     if crossed := [model.effects.shown(name) for name in crossed_effects(bound, names)]:
@@ -59,7 +61,7 @@ def integrated(observations: Observations, wanted: Sequence[str]) -> Observation
             variables=variables,
             notes=[*likelihood.notes, *notes],
             bound=marginal,
-            integrated=tuple(model.shown),
+            integrated=shown,
             conditional=likelihood,
         ),
         candidates=units,

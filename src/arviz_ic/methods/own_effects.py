@@ -4,6 +4,7 @@ Leaving one out frees its effect, so PSIS, WAIC and DIC all fail there. With the
 out LOO has the same target, and the weights are mild again.
 """
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -23,8 +24,10 @@ from arviz_ic.results.estimate import Findings
 
 LARGE_VARIANCE = 0.4  # of an observation's log-likelihood (Vehtari, Gelman and Gabry 2017)
 MOST_OWNERS = 0.5  # the share of the hard observations that must own an effect
-# With no model, a variable passes for an effect if none of its first values follows from the rest.
-CORNER, SMALLEST_EIGENVALUE = (250, 50), 0.01
+# With no model, a variable passes for an effect if more observations are hard than outliers would
+# explain, and none of its first values follows from the rest. Stan's predictions would pass too.
+MANY_HARD, CORNER, SMALLEST_EIGENVALUE = 0.2, (250, 50), 0.01
+PREDICTION = re.compile(r"(^|_|y)(rep|pred|new|tilde|sim|ppc|hat)", re.IGNORECASE)
 
 
 def integrated_instead(scan: Scan, hard: Array) -> tuple[Scan, Array]:
@@ -50,7 +53,9 @@ def with_loo_of(scan: Scan, marginal: Scan, owners: Array) -> Scan:
     assert psis.weight is not None
     error = mcse(psis.weight.size * psis.weight) if error is None else error
     repairs = Repairs(done=done, psis_elpd=float(scan.psis.elpd.sum()), error=error)
-    return replace(scan, sums=replace(scan.sums, psis=psis), repairs=repairs)
+    effects = listing(marginal.observations.likelihood.integrated)
+    notes = [*scan.notes, f"For LOO, each observation's own {effects} was integrated out."]
+    return replace(scan, sums=replace(scan.sums, psis=psis), repairs=repairs, notes=notes)
 
 
 def conditional(scan: Scan) -> Scan:
@@ -72,7 +77,7 @@ def with_cause(criterion: Criterion, scan: Scan, doubts: Findings) -> Findings:
     if bound is not None and isinstance(bound.model, Multilevel):
         names, claim = _independent(scan, bound.model, _owned(scan, hard)[0]), "has"
     else:
-        names, claim = _likely_effect(scan), "seems to have"
+        names, claim = _likely_effect(scan) if hard.mean() > MANY_HARD else [], "seems to have"
     if not names:
         return doubts
     choice = scan.observations.choice
@@ -106,12 +111,13 @@ def _independent(scan: Scan, model: Multilevel, names: list[str]) -> list[str]:
 
 def _likely_effect(scan: Scan) -> list[str]:
     """The variable with a value for each observation whose values are the least dependent."""
-    freedom = {}
+    freedom, size = {}, scan.observations.samples.size * scan.n
     for name, array in scan.observations.parameters().items():
-        if array.size == scan.observations.samples.size * scan.n and scan.n > 2:
+        if array.size == size and not PREDICTION.search(str(name)):
             values = Draws.of(array).corner(*CORNER)
             values = values.reshape(-1, values.shape[-1])
-            if np.isfinite(values).all() and np.ptp(values, axis=0).all() and values.shape[1] > 2:
+            smooth = np.isfinite(values).all() and (values % 1).any()
+            if smooth and np.ptp(values, axis=0).all() and values.shape[1] > 2:
                 freedom[str(name)] = np.linalg.eigvalsh(np.corrcoef(values, rowvar=False))[0]
     best = sorted(freedom, key=freedom.__getitem__)[-1:]
     return [name for name in best if freedom[name] > SMALLEST_EIGENVALUE]
