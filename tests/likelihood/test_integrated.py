@@ -304,8 +304,9 @@ class TestStructure:
         found = terms(fit, model, "u", var_name="y")
         assert found[:, :6] == pytest.approx(np.transpose(exact))
         assert found[0, 6:] == pytest.approx(stats.norm.logpdf(Y[~treated]))
-        labels = azic.waic(fit, model, integrate="u", var_name="y").unit.values
-        assert labels[[0, 6]].tolist() == ["u[a]", "6"]
+        result = azic.waic(fit, model, integrate="u", var_name="y")
+        assert result.unit.values[[0, 6]].tolist() == ["u[a]", "6"]
+        assert "6 of the 12 observations depend on no effect" in result.attrs["notes"]
 
     def test_shares_of_a_simplex_and_bounded_effects(self):
         pm = zoo.need("pymc")

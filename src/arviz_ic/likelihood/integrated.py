@@ -44,6 +44,13 @@ def integrated(observations: Observations, wanted: Sequence[str]) -> Observation
         f"{listing(shown)} was integrated out, so this asks how well the model predicts a "
         "new unit, whose own effect is unknown."
     ]
+    pairs = zip(likelihood.links, units.indexes, strict=True)
+    held = np.concatenate([index[model.owners[term][cells] >= 0] for (term, cells), index in pairs])
+    if alone := units.n - np.unique(held).size:
+        notes.append(
+            f"{alone} of the {units.n} observations depend on no effect, as where its predictor is "
+            "0, and count on their own. group_by= joins them to their groups."
+        )
     if crossed := [model.effects.shown(name) for name in crossed_effects(bound, names)]:
         notes.append(
             f"{listing(crossed)} also differs between observations, but was not named and stays "

@@ -24,7 +24,7 @@ class NumPyroEffects(Effects):
     def at(self, points: Points, z: Array) -> tuple[Points, Points]:
         types = self.sites.types
         whole = {n: points[n].astype(types[n].dtype) for n in discrete(self.adapter.constraints)}
-        return self.adapter._batched("effects", self._at_one, whole, np.asarray(z, float))
+        return self.adapter._batched("own priors", self._at_one, whole, np.asarray(z, float))
 
     def _at_one(self, whole: Points, z: Any) -> tuple[Points, Points]:
         point = whole | self.sites.from_unconstrained(z)[0]

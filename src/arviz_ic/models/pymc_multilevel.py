@@ -24,7 +24,7 @@ class PyMCEffects(Effects):
         adapter, graph = self.adapter, self.adapter._free
         inputs, outputs = [graph.z, *graph.discrete], [*graph.continuous, *graph.own_priors]
         light = adapter.size <= FEW_PARAMETERS
-        function = adapter._kept("effects", lambda: Batched(inputs, outputs, light=light))
+        function = adapter._kept("own priors", lambda: Batched(inputs, outputs, light=light))
         whole = discrete(adapter.constraints)
         found = function(z, *(points[name] for name in whole))
         values = dict(zip((n for n in adapter.names if n not in whole), found, strict=False))
