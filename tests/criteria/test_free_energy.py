@@ -66,10 +66,20 @@ class TestEstimators:
         with pytest.raises(ValueError, match="Leave estimator out"):
             azic.free_energy(fit, model, estimator="bridge")
 
+    def test_draws_that_are_too_narrow_take_the_ladder(self):
+        """As variational ones are."""
+        fit, model = CASE.fit(beta=2.0, lp=False), linear()[1]
+        result = azic.free_energy(fit, model, random_seed=0)
+        assert result.attrs["estimator"] == "stepping stones" and within_mcse(
+            result, CASE.free_energy
+        )
+        assert "do not follow" in azic.free_energy(fit, model, estimator="bridge").attrs["reasons"]
+        assert "free_energy" not in fit.wbic(model, random_seed=0)
+
     def test_wbic_carries_it_only_if_it_is_sound(self):
         fit, model = linear()
         result = fit.wbic(model, random_seed=0)
-        assert abs(result.free_energy - CASE.free_energy) < 3 * result.free_energy_mcse < 0.015
+        assert abs(result.free_energy - CASE.free_energy) < 3 * result.free_energy_mcse < 0.03
         assert "Free energy" in str(result.ic.summary())
         for poor in (CASE.fit(draws=20), CASE.fit(rho=0.99)):
             result = poor.wbic(model, random_seed=0)

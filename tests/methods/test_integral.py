@@ -23,6 +23,7 @@ def standard(z):
 def test_error_is_the_real_spread(rho):
     rng = np.random.default_rng(0)
     runs = [bridged(standard, chain_noise(rng, (2, 450, 4), rho), rng) for _ in range(50)]
+    assert all(x.faithful for x in runs)
     assert 0.8 < np.sqrt(np.mean([(x.log_value / x.error) ** 2 for x in runs])) < 1.25
 
 
@@ -84,6 +85,17 @@ def test_a_spike_counts_only_if_the_draws_miss_it():
     both = slab * rng.choice([1e-3, 1], slab.shape)
     assert missed_spike(spiked, slab, slab[0, 0]) > 0.5
     assert missed_spike(spiked, both, both[0, 0]) == missed_spike(standard, slab, slab[0, 0]) == 0
+
+
+def test_a_steep_flank_at_0_is_no_spike():
+    z = np.log(np.random.default_rng(0).exponential(1 / 30, (4, 500, 1)))
+    calls = []
+
+    def log_density(z):
+        calls.append(z)
+        return (z - 30 * np.exp(z))[:, 0]
+
+    assert missed_spike(log_density, z, z[0, 0]) == 0 and len(calls) == 1
 
 
 def test_noise_in_many_dimensions_is_not_another_mode():

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from arviz_ic.kernels import Array
 from arviz_ic.kernels.pareto import smooth_weights
@@ -19,6 +20,7 @@ FEWEST_DRAWS = 30  # a chain, for a proposal from a third of them
 AMPLE_OVERLAP = 0.1
 LARGEST_K = 0.7
 LARGEST_ERROR = 0.3  # nats; beyond that a first-order error is itself unsure
+LARGEST_GAP = 0.03  # nats between bridges centred either side; about the bias of wrong draws
 
 LogDensity = Callable[[Array], Array]
 
@@ -31,6 +33,7 @@ class Integral:
     influence: Array  # (chain, draw), of the density's own draws
     overlap: float
     k: float  # Pareto k of the bridge's terms, on the worse side
+    faithful: bool  # whether the draws behave as the density's own must
 
     @property
     def sound(self) -> bool:
@@ -62,15 +65,32 @@ def integral(
     lower += log_density(new.reshape(-1, size)).reshape(chains, draws)
 
     found = bridge(lower, upper)
-    # The proposal's draws are independent, and the density's own are not.
-    error = np.hypot(found.lower_influence.std() / np.sqrt(lower.size), mcse(found.upper_influence))
     with np.errstate(divide="ignore"):
         terms = np.log1p(found.lower_influence), np.log1p(-found.upper_influence)
     return Integral(
         log_value=found.log_ratio,
-        error=float(error),
+        error=_error(found.lower_influence, found.upper_influence),
         by_chain=np.array([bridge(lower, chain).log_ratio for chain in upper]),
         influence=found.upper_influence,
         overlap=found.overlap,
         k=float(np.fmax.reduce([smooth_weights(x)[1] for x in terms])),
+        faithful=_faithful(lower - found.log_ratio, upper - found.log_ratio),
     )
+
+
+def _faithful(lower: Array, upper: Array) -> bool:
+    """A bridge gives the same ratio wherever it is centred, but only if the draws are right.
+
+    Variational draws fail this, and so do those of another prior.
+    """
+    with np.errstate(all="ignore"):
+        ours = [special.expit(lower - centre) for centre in (1, -1)]
+        theirs = [special.expit(centre - upper) for centre in (1, -1)]
+        gap = 2 + np.log(ours[0].mean() / ours[1].mean() * theirs[1].mean() / theirs[0].mean())
+        influences = [high / high.mean() - low / low.mean() for high, low in (ours, theirs)]
+    return not (np.isfinite(gap) and abs(gap) > LARGEST_GAP + 4 * _error(*influences))
+
+
+def _error(of_proposal: Array, of_draws: Array) -> float:
+    """From each side's influence. The proposal's draws are independent, and the others are not."""
+    return float(np.hypot(of_proposal.std() / np.sqrt(of_proposal.size), mcse(of_draws)))

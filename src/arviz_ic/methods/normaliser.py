@@ -16,7 +16,6 @@ from arviz_ic.methods.unseen import NEGLIGIBLE, elsewhere, missed_spike, peaks
 from arviz_ic.models.capabilities import Derivatives, Points, Weights
 from arviz_ic.models.points import take
 
-GOOD_ERROR = 0.05  # nats; up to here, gradients are not worth their compiling
 FEWEST_FOR_GRADIENTS = 20  # dimensions; with fewer, the draws tell the covariance well enough
 MOST_FOR_GRADIENTS = 1500  # dimensions; the cost grows with their cube
 SCOUTS, SCOUT_DRAWS = 4, 250
@@ -71,16 +70,17 @@ class Normaliser:
     def folded_well(self) -> bool:
         return not self.folding.uneven or min(map(overlap, self._image_weights)) >= EVEN_WEIGHTS
 
-    def integral(self, target: float) -> Integral:
+    def integral(self, enough: float) -> Integral:
+        """Gradients have to be compiled, so they are tried only if the error is above `enough`."""
         model, rng = self.refits.model, self.refits.rng
         found = integral(self.log_density, self.z, self.at_draws, rng)
-        wanted = not (found.sound and found.error <= min(target, GOOD_ERROR))
+        wanted = not (found.sound and found.error <= enough)
         useful = FEWEST_FOR_GRADIENTS <= self.z.shape[2] <= MOST_FOR_GRADIENTS
         # The gradient is that of the plain posterior.
-        known = self.weight == 1 and not self.folding.mirrors and isinstance(model, Derivatives)
-        if wanted and useful and known:
+        known = self.weight == 1 and not self.folding.mirrors
+        if wanted and useful and known and isinstance(model, Derivatives):
             with suppress(ValueError):  # the library has no gradient for this model
-                slopes = model.gradient(self._flat, jacobian=True)[1].reshape(self.z.shape)  # type: ignore[attr-defined]
+                slopes = model.gradient(self._flat, jacobian=True)[1].reshape(self.z.shape)
                 if np.isfinite(slopes).all():
                     other = integral(self.log_density, self.z, self.at_draws, rng, slopes)
                     return max(found, other, key=lambda x: x.overlap)

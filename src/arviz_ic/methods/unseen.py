@@ -65,9 +65,11 @@ def missed_spike(log_density: LogDensity, z: Array, base: Array) -> float:
     near = near[np.argsort(-distance[near] / spread[near])][:MOST_ZEROED]
     if not near.size:
         return 0.0
-    beside = [_along(base[None], j, spread[j] * np.array([-BESIDE, 0, BESIDE])) for j in near]
-    left, middle, right = log_density(np.vstack(beside)).reshape(-1, 3).T
-    sharp = np.isfinite(left + right) & (middle > (left + right) / 2 + VALLEY)
+    beside = [_along(base[None], j, BESIDE * spread[j] * np.arange(-2, 3)) for j in near]
+    values = log_density(np.vstack(beside)).reshape(-1, 5)
+    # The height at 0 above the cubic through the four points beside it
+    defined = np.isfinite(values).all(axis=1)
+    sharp = defined & (np.where(defined[:, None], values, 0) @ [1, -4, 6, -4, 1] / 6 > VALLEY)
     inner, missed = np.geomspace(1e-7, BESIDE, 30), 0.0
     for j in near[sharp][:MOST_SPIKES]:
         outer = np.linspace(flat[:, j].min() - spread[j], flat[:, j].max() + spread[j], 40)
