@@ -21,7 +21,7 @@ def test_equal_to_arviz(draws, correlation):
         if chains > 1:
             with np.errstate(all="ignore"):  # ArviZ divides 0 by 0 if all folded draws tie
                 expected = float(az.rhat(trace))
-            assert diagnostics.r_hat(trace) == pytest.approx(expected, 1e-9)
+            assert diagnostics.r_hat(trace) == pytest.approx(expected, 1e-9, nan_ok=True)
 
 
 def test_chains_that_never_move():
