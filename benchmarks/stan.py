@@ -1,6 +1,6 @@
 """What a Stan model's calls cost beside a fit, and CSV files beside CmdStanPy with ArviZ.
 
-Needs Linux and 1 GB of temporary disk. The first run also compiles two programs.
+Needs ArviZ 1.x, Linux and 1 GB of temporary disk. The first run also compiles two programs.
 """
 
 import subprocess
@@ -34,19 +34,19 @@ ROUTES = {
 
 def seconds(call):
     times = []
-    for _ in range(6):
+    for _ in range(4):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return np.median(times[1:])  # the first may compile
 
 
-def model_calls():
-    model = zoo.linear("stan", Gaussian.regression(n=200, d=10))
+def model_calls(n):
+    model = zoo.linear("stan", Gaussian.regression(n, d=10))
     fit = zoo.sample(model)
     bare = without(fit, "log_likelihood")
     sampling = seconds(lambda: model.cmdstan_model.sample(model.data, show_progress=False))
-    print(f"200 rows, 10 coefficients. One fit of 4 x (1,000 + 1,000): {sampling:.2f} s")
+    print(f"{n} rows, 10 coefficients. One fit of 4 x (1,000 + 1,000): {sampling:.2f} s")
     for label, call in {
         "dic(model), no stored log_lik": lambda: bare.dic(model),
         "wbic(model)": lambda: fit.wbic(model),
@@ -73,5 +73,6 @@ def csv_files():
 
 if __name__ == "__main__":
     quiet()
-    model_calls()
+    model_calls(200)
+    model_calls(2000)
     csv_files()

@@ -55,8 +55,9 @@ class Refits:
     def log_likelihood(self, run: Run, coefficients: float | Array = 1.0) -> Array:
         """The sum of coefficient x log-likelihood at each (chain, draw), with 0 x inf = 0."""
         cells = dict.fromkeys(self.model.terms, 0.0) | self._on_cells(coefficients, unscored=0.0)
-        parts = [run.terms] if run.terms else self.bound.pointwise(run.points)
-        totals = np.concatenate([weighted(terms, cells) for terms in parts])
+        if (totals := self.model.totals(run.points, cells)) is None:
+            parts = [run.terms] if run.terms else self.bound.pointwise(run.points)
+            totals = np.concatenate([weighted(terms, cells) for terms in parts])
         return totals.reshape(run.diverging.shape)
 
     def cell_weights(self, weights: float | Array) -> Weights:

@@ -182,6 +182,10 @@ class Refit(Density):
     def sample(self, plan: Plan) -> Run:
         """Run the chains on all cores. Ctrl-C stops them."""
 
+    def totals(self, points: Points, weights: Weights) -> Array | None:
+        """Each point's weighted sum of terms, if that can be had faster than from `pointwise`."""
+        return None
+
 
 Capability = TypeVar("Capability", bound=Density)
 

@@ -62,6 +62,14 @@ class TestDensity:
         exact = stats.norm.logpdf(b, 0, prior_sd).sum(axis=1) + (w * case.pointwise(b)).sum(axis=1)
         assert model.log_density(b, {"log_lik": w}) == pytest.approx(exact, rel=1e-11)
 
+    @pytest.mark.parametrize("weights", [1.0, 0.0, np.linspace(-1, 1, len(Y)).round()])
+    @pytest.mark.parametrize("checked", [False, True])
+    def test_stan_s_totals_are_the_terms_added_up(self, weights, checked):
+        model, name = (awkward(6), "mu") if checked else (zoo.linear("stan", MEAN), "b")
+        b = np.linspace(-30, 30, 9)[:, None]
+        totals = adapter(model).totals({name: b[:, 0] if checked else b}, {"log_lik": weights})
+        assert totals == pytest.approx((weights * MEAN.pointwise(b)).sum(axis=1), rel=1e-11)
+
     def test_a_plain_prior_is_known_to_be_normalised(self):
         model, z = adapter(zoo.hierarchical("stan")), np.linspace(-1, 1, 11)[None]
         scales = stats.halfnorm.logpdf(np.exp(z[0, 1:3]), 0, 2).sum() + z[0, 1:3].sum()

@@ -137,6 +137,13 @@ class StanAdapter(Derivatives, Refit, Multilevel):
         starts, guide = (x and self._settled(x) for x in (plan.starts, plan.guide))
         return chains.sample(self._weighted, replace(plan, starts=starts, guide=guide))
 
+    def totals(self, points: Points, weights: Weights) -> Array | None:
+        # Text is the cost, and this way writes each parameter about three times.
+        if len(self._weighted.flat({})) < 3 * sum(x[0].size for x in points.values()):
+            return None
+        totals = self._weighted.totals(self.unconstrain(points), weights)
+        return totals if np.isfinite(totals).all() else None
+
     def effects(self) -> Effects:
         return StanEffects(self)
 

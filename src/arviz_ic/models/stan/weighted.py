@@ -50,6 +50,17 @@ class Weighted:
     def prior(self) -> dict[Statement, float]:
         return {s: 1.0 for s in self.derived.rewriting.roles.increments if s not in self.likelihood}
 
+    def totals(self, z: Array, weights: Weights) -> Array:
+        """The weighted terms with no prior, added up by Stan."""
+        flat, whole = self.flat(weights), dict.fromkeys(self.likelihood, 1.0)
+        plain = np.array_equal(flat, self.flat({}))
+        setting = Setting(whole, constant=self.constant) if plain else Setting(weights=flat)
+        totals = self.derived.log_density(z, setting, jacobian=False)[0]
+        if not self.derived.rewriting.roles.effects:
+            return totals
+        with np.errstate(invalid="ignore"):  # effects always run, and may add to the target
+            return totals - self.derived.log_density(z, Setting(), jacobian=False)[0]
+
     def check_proper(self, z: Array) -> None:
         """Refuse a prior that stays level without end from `z`, as where one cell has none."""
         prior = Setting(self.prior)
