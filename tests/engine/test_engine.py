@@ -108,7 +108,7 @@ def test_temporary_files_go_on_error(error, tmp_path, small_budgets, monkeypatch
 
     with (
         mock.patch.object(
-            spill.Spill, "write", autospec=True, side_effect=spill.Spill.write
+            spill.Scratch, "write", autospec=True, side_effect=spill.Scratch.write
         ) as write,
         pytest.raises(error),
     ):

@@ -284,5 +284,8 @@ def test_free_energy_of_a_mixture():
 def test_prior_whose_draws_overflow(pm):
     with pm.Model() as model:
         pm.Normal("y", 0, pm.math.sqrt(pm.InverseGamma("variance", 0.001, 0.001)), observed=Y)
+    fit = zoo.sample(model, **SMALL)
     with pytest.raises(ValueError, match="overflow"):
-        azic.free_energy(zoo.sample(model, **SMALL), model, random_seed=0)
+        azic.free_energy(fit, model, estimator="stepping stones", random_seed=0)
+    exact = -stats.multivariate_t(np.zeros(12), df=0.002).logpdf(Y)
+    assert within_mcse(azic.free_energy(fit, model, estimator="bridge", random_seed=0), exact)

@@ -1,8 +1,8 @@
 """Every library samples prior x exp(sum of weight x log-likelihood), against closed forms."""
 
-import _thread
 import contextlib
 import functools
+import signal
 import threading
 import time
 
@@ -129,11 +129,12 @@ def edgy(library, kind):
 
         likelihood = bambi.Likelihood("Edgy", params=["mu"], parent="mu", dist=distribution)
         model = bambi.Model(
-            "y ~ 0 + b",
-            pd.DataFrame({"y": EDGY, "b": 1.0}),
+            "y ~ 1",
+            pd.DataFrame({"y": EDGY}),
             family=bambi.Family("edgy", likelihood, "log"),
-            priors={"b": bambi.Prior("Normal", mu=0, sigma=1)},
+            priors={"Intercept": bambi.Prior("Normal", mu=0, sigma=1)},
         )
+        model.set_alias({"Intercept": "b"})
         return model
     with pm.Model() as model:
         edge = pm.math.exp(pm.Normal("b"))
@@ -187,9 +188,9 @@ def test_ctrl_c_stops_the_chains(library):
     model, fit, _ = shared_regression(library)
     with refits_of(fit, model) as refits:
         refits.run(1.0, draws=10)
-        threading.Timer(0.3, _thread.interrupt_main).start()
+        threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
         with pytest.raises(KeyboardInterrupt):
-            refits.run(1.0, draws=3_000_000)
+            refits.run(1.0, draws=1_000_000)
     used = time.process_time()
     time.sleep(0.3)
     assert time.process_time() - used < 0.1  # no chain is still running

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from arviz_ic.engine import blocks, spill
+from arviz_ic.engine import blocks, slabs, spill
 from arviz_ic.engine.census import Census
 from arviz_ic.engine.running import Workers, default_threads, progress, run, serial_blas
 from arviz_ic.engine.terms import Reader, Term
@@ -28,6 +28,7 @@ class Scanner:
         useful = index.size * samples // blocks.BLOCK
         threads = min(threads or default_threads(), useful) if useful > 1 else 1
         self.threads, self.block = blocks.share(index.size, samples, threads, not self.direct)
+        self.in_slabs: list[Term] | None = None
         self.spilled: tuple[Term, list[Census]] | None = None
 
     def scan(self, kernel: Kernel[Record]) -> tuple[Record | None, list[Census]]:
@@ -39,6 +40,9 @@ class Scanner:
                 return graph.scan(self.terms, self.n, kernel, self.summed)
         if self.direct:
             return self._scan(self.terms, kernel)
+        if not self.summed and all(getattr(t.values, "by_draws", False) for t in self.terms):
+            self.in_slabs = self.in_slabs or slabs.in_slabs(self.terms, self.block, self.cleanup)
+            return self._scan(self.in_slabs, kernel)
         self.spilled = self.spilled or self._spill()
         return self._scan([self.spilled[0]], kernel)[0], self.spilled[1]
 

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -59,25 +59,48 @@ def tiles(terms: list[Term], size: int) -> list[Tile]:
     return sorted(found, key=lambda tile: (tile.box[0].start, tile.box[1].start))
 
 
+class Scratch:
+    """A file that has no name, and so vanishes however the process ends."""
+
+    def __init__(self, size: int) -> None:
+        self.bytes = size
+        if size > IN_MEMORY and size > shutil.disk_usage(tempfile.gettempdir()).free:
+            raise self._disk_full()
+        self.file = tempfile.SpooledTemporaryFile(IN_MEMORY, buffering=0)  # noqa: SIM115
+
+    def write(self, offset: int, values: Array) -> None:
+        try:
+            if self.bytes > IN_MEMORY:  # before a jump ahead fills the memory with zeros
+                self.file.rollover()
+            self.file.seek(offset)
+            self.file.write(values.data)
+        except OSError as error:
+            raise self._disk_full() from error
+        if self.file.tell() != offset + values.nbytes:
+            raise self._disk_full()
+
+    def _disk_full(self) -> OSError:
+        return OSError(
+            errno.ENOSPC,
+            f"Scoring this fit needs {self.bytes / 1e9:.2g} GB of temporary space, and "
+            f"{tempfile.gettempdir()} does not have it. Free some space there, or set the "
+            "environment variable TMPDIR to a folder on a larger disk.",
+        )
+
+
 class Spill:
-    """The tiles' sums, in a file that has no name and so vanishes however the process ends."""
+    """The tiles' sums, one after another in a scratch file."""
 
     def __init__(self, tiles: list[Tile], shape: tuple[int, int, int]) -> None:
         self.tiles, self.assembly = tiles, Assembly([tile.summation for tile in tiles])
         self.reader = Reader(self._read, shape, (*shape[:2], 1), thrifty=True)
-        self.bytes = sum(8 * math.prod(t.samples) * t.summation.observations.size for t in tiles)
-        if self.bytes > IN_MEMORY and self.bytes > shutil.disk_usage(tempfile.gettempdir()).free:
-            raise self._disk_full()
-        self.file: IO[bytes] = tempfile.SpooledTemporaryFile(IN_MEMORY, buffering=0)  # noqa: SIM115
+        values = sum(math.prod(t.samples) * t.summation.observations.size for t in tiles)
+        self.scratch = Scratch(8 * values)
+        self.file = self.scratch.file
 
     def write(self, tile: Tile, sums: Array) -> None:
         tile.offset = self.file.tell()
-        try:
-            self.file.write(sums.data)
-        except OSError as error:
-            raise self._disk_full() from error
-        if self.file.tell() != tile.offset + sums.nbytes:
-            raise self._disk_full()
+        self.scratch.write(tile.offset, sums)
 
     def _read(self, box: Box) -> Array:
         start, stop = box[2].start, box[2].stop
@@ -89,11 +112,3 @@ class Spill:
             sums = np.frombuffer(self.file.read((rows.stop - rows.start) * row_bytes))
             add_piece(panel[tile.box[:2]], places, sums.reshape(-1, *tile.samples))
         return panel
-
-    def _disk_full(self) -> OSError:
-        return OSError(
-            errno.ENOSPC,
-            f"Scoring this fit needs {self.bytes / 1e9:.2g} GB of temporary space, and "
-            f"{tempfile.gettempdir()} does not have it. Free some space there, or set the "
-            "environment variable TMPDIR to a folder on a larger disk.",
-        )

@@ -13,6 +13,8 @@ from arviz_ic.likelihood.bound import BoundModel
 from arviz_ic.models.capabilities import Points
 from arviz_ic.models.points import take
 
+BATCHES = 4  # read at once, so that the pieces written to the scratch file are not tiny
+
 
 def computed(bound: BoundModel, observed: xr.Dataset) -> dict[str, Draws]:
     """The model's log-likelihood terms, evaluated a batch of draws at a time when read."""
@@ -29,7 +31,9 @@ def computed(bound: BoundModel, observed: xr.Dataset) -> dict[str, Draws]:
         cells = model.labelled(name, np.zeros(shape))
         if not cells.coords and name in observed.data_vars and observed[name].shape == shape:
             cells = observed[name]
-        reader = Reader(read, (chains, draws, *shape), (1, bound.batch, *shape), by_draws=True)
+        reader = Reader(
+            read, (chains, draws, *shape), (1, BATCHES * bound.batch, *shape), by_draws=True
+        )
         return Draws(name, reader, bound.samples, Layout.of(cells))
 
     return {name: variable(name, x.shape[1:]) for name, x in bound.at_checks.items()}

@@ -51,14 +51,12 @@ class NumPyroAdapter(TracedModel, Multilevel, Multivariate):
             if name.endswith("_unobserved") and f"{name[:-10]}observed" in self.terms
         ]
 
-        def everything(z: Any, point: Points) -> Any:
-            return sites.from_unconstrained(z), sites.pointwise(point), sites.facts(point)
-
-        point = {name: np.zeros(x.shape, x.dtype) for name, x in sites.types.items()}
-        traced = jax.jit(everything).trace(np.zeros(self.size), point)
-        self._programs = programs_of(traced, (self.names, self.terms, self.constraints))
+        traced = jax.jit(sites.outline).trace(sites.types | sites.enumeration.types)
+        self._programs = programs_of(
+            traced, (self.names, self.terms, self.constraints, self.factors)
+        )
         widest = max((x.aval.size for step in traced.jaxpr.eqns for x in step.outvars), default=1)
-        self._batch = min(batch_size(widest), MOST_POINTS)
+        self._batch = min(batch_size(widest * sites.enumeration.most_states), MOST_POINTS)
         self._forward_mode = "custom_vjp" not in str(traced.jaxpr)
         if sites.enumeration.types and not self._fixed["checks"].get("separable"):
             raise inseparable(sites.enumeration.types)

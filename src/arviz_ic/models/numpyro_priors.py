@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from numpyro import distributions as dist
 from numpyro.distributions import constraints
@@ -28,6 +29,10 @@ def _layers(fn: Any) -> Iterator[Any]:
     yield fn
     if isinstance(fn, WRAPPERS):
         yield from _layers(fn.base_dist)
+
+
+def type_of(site: dict[str, Any]) -> Any:
+    return jax.ShapeDtypeStruct(jnp.shape(site["value"]), jnp.result_type(site["value"]))
 
 
 def is_a(fn: Any, kind: type) -> bool:

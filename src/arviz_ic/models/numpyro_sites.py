@@ -52,7 +52,7 @@ class Sites:
         free = {name: site for name, site in latent.items() if name not in hidden}
         point = {name: site["value"] for name, site in free.items()}
         self.enumeration = Enumeration(hidden, self._given(point), self.terms)
-        self.types = {name: jax.typeof(site["value"]) for name, site in free.items()}
+        self.types = {name: priors.type_of(site) for name, site in free.items()}
         self.constraints = {n: priors.constraint(site["fn"].support) for n, site in free.items()}
         self.improper = [
             n for n, site in free.items() if priors.is_a(site["fn"], distributions.ImproperUniform)
@@ -112,6 +112,18 @@ class Sites:
     def _locs_and_scales(self, point: Points) -> dict[str, tuple[Any, Any]]:
         sites = self.trace(point)[1]
         return {name: x for name in self.types if (x := priors.loc_and_scale(sites[name]))}
+
+    def outline(self, point: Points) -> Any:
+        """One pass that touches whatever any other function here depends on."""
+        log_probs, sites = self.trace(point)
+        values = {
+            n: x["value"] for n, x in sites.items() if x["type"] in ("sample", "deterministic")
+        }
+        supports = {
+            name: biject_to(sites[name]["fn"].support)(jnp.zeros(shape))
+            for name, shape in self.z_shapes.items()
+        }
+        return log_probs, values, supports, [priors.mask(sites[n]["fn"]) for n in self.terms]
 
     def facts(self, point: Points) -> dict[str, Points]:
         """The observed values, their masks, and the deterministics."""

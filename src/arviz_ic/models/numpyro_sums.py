@@ -13,6 +13,7 @@ from numpyro.ops.provenance import eval_provenance
 
 from arviz_ic.errors import listing
 from arviz_ic.models.capabilities import Points
+from arviz_ic.models.numpyro_priors import type_of
 
 MOST_STATES = 1000  # combinations of values; each costs one evaluation of the model
 SUM_OUT = "Sum it out in the model, for example with dist.MixtureSameFamily."
@@ -23,7 +24,7 @@ class Enumeration:
     """All cells take each state at once, which is right if no cell sees another's value."""
 
     def __init__(self, sites: dict[str, Any], log_probs: LogProbs, terms: Sequence[str]) -> None:
-        self.types = {name: jax.typeof(site["value"]) for name, site in sites.items()}
+        self.types = {name: type_of(site) for name, site in sites.items()}
         self.sizes = {n: len(site["fn"].enumerate_support(False)) for n, site in sites.items()}
         self.owned: dict[str, list[str]] = {}  # the sites to sum out of each term
         if not sites:
@@ -47,6 +48,10 @@ class Enumeration:
         shared += [name for n in reads if n not in (*terms, *sites) for name in reads[n]]
         if shared or any(self._count(names) > MOST_STATES for names in self.owned.values()):
             raise inseparable(dict.fromkeys(shared or sites))
+
+    @property
+    def most_states(self) -> int:
+        return max(map(self._count, self.owned.values()), default=1)
 
     def filled(self, values: Points) -> Points:
         return {n: jnp.full(x.shape, values.get(n, 0), x.dtype) for n, x in self.types.items()}
