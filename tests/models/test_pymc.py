@@ -288,4 +288,4 @@ def test_prior_whose_draws_overflow(pm):
     with pytest.raises(ValueError, match="overflow"):
         azic.free_energy(fit, model, estimator="stepping stones", random_seed=0)
     exact = -stats.multivariate_t(np.zeros(12), df=0.002).logpdf(Y)
-    assert within_mcse(azic.free_energy(fit, model, estimator="bridge", random_seed=0), exact)
+    assert within_mcse(azic.free_energy(fit, model, random_seed=0), exact)
