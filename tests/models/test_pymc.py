@@ -180,7 +180,7 @@ def test_labelled_tensors(pm):
 
 def test_likelihood_with_no_gradient(pm):
     tensor = zoo.need("pytensor.tensor")
-    total = zoo.need("pytensor").wrap_py([tensor.dscalar], [tensor.dvector])(
+    total = zoo.need("pytensor.compile.ops").wrap_py([tensor.dscalar], [tensor.dvector])(
         lambda b: stats.norm.logpdf(Y, b)
     )
     with pm.Model() as model:

@@ -1,6 +1,7 @@
 """A PyMC model's densities as PyTensor graphs of one point. Nothing here refers to the model."""
 
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -165,7 +166,9 @@ def _in_terms_of(model: Any, outputs: list[Any], inputs: dict[Any, Any]) -> list
         replacements[value] = value.type.filter_variable(tensor)
     copies = clone_replace([_plain(x) for x in outputs], replacements)
     checks = "check_parameter_to_ninf_switch" if model.check_bounds else "remove_check_parameter"
-    passes = ("lower_xtensor", "canonicalize", "stabilize", f"local_{checks}")
+    passes = ["canonicalize", "stabilize", f"local_{checks}"]
+    if "pytensor.xtensor" in sys.modules:  # under PyTensor 2, asking sooner breaks its import
+        passes.append("lower_xtensor")
     # Removing views would remove any instruction to stop a gradient.
     return list(rewrite_graph(copies, include=passes, exclude=("local_view_op",)))
 
