@@ -1,4 +1,9 @@
-"""WBIC and stepping stones from each back end's own sampler, against exact values."""
+"""WBIC and stepping stones from each back end's own sampler, against exact values.
+
+python -m tests.studies.tempering [LIBRARY ...]
+"""
+
+import sys
 
 import numpy as np
 from scipy import special
@@ -52,18 +57,20 @@ def report(label, result, exact):
 
 if __name__ == "__main__":
     quiet()
-    scores = []
-    for backend in zoo.BACKENDS:
+    scores, backends = [], sys.argv[1:] or zoo.BACKENDS
+    for backend in backends:
         for seed, (name, case) in enumerate(CASES.items()):
             fit, model, label = case.fit(), zoo.linear(backend, case), f"{backend}, {name}"
             scores.append(report(label, fit.wbic(model, random_seed=seed), case.wbic))
             result = azic.free_energy(fit, model, estimator=LADDER, random_seed=seed)
             scores.append(report(label, result, case.free_energy))
-    for name, (model, exact) in {
-        "mixture": mixture_model(),
-        "mixture with a spare component": mixture_model(share=0),
-        "Poisson rates": counts_model(),
-    }.items():
+    others = {
+        "mixture": mixture_model,
+        "mixture with a spare component": lambda: mixture_model(share=0),
+        "Poisson rates": counts_model,
+    }
+    for name in others if "pymc" in backends else ():
+        model, exact = others[name]()
         result = azic.free_energy(zoo.sample(model), model, estimator=LADDER, random_seed=0)
         scores.append(report(f"pymc, {name}", result, exact))
     print(f"z: sd {np.std(scores):.2f}, largest {np.abs(scores).max():.1f}, of {len(scores)}")
