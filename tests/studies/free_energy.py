@@ -266,7 +266,7 @@ def jumps(rng):
 FAMILIES = [regressions, skewed, hierarchies, mixtures, pymc_mixtures, unnormalised, stan, jumps]
 
 
-def main(seed=2027, *names):
+def main(seed=2028, *names):
     rows = []
     for number, family in enumerate(FAMILIES):
         if names and family.__name__ not in names:

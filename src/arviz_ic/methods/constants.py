@@ -59,7 +59,12 @@ def prior_constant(
     settings, near, accept = refits.settings, None, None
     long = max(LONG_RUN * settings.draws, FEWEST_DRAWS)
     for draws in (long, 2 * long) if thorough else (QUICK_RUN,):
-        run = refits.run(0.0, near, draws, PRIOR_TUNING * settings.tune, target_accept=accept)
+        try:
+            run = refits.run(0.0, near, draws, PRIOR_TUNING * settings.tune, target_accept=accept)
+        except ValueError as error:
+            raise ValueError(
+                f"The prior may be improper, and then there is no free energy. {error}"
+            ) from None
         normaliser = Normaliser(refits, 0.0, folding, run.points, len(run.diverging))
         if judged(run, normaliser.at_draws).settled:
             return bridged_constant(normaliser, target / math.sqrt(2), thorough, run)
