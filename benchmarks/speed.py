@@ -1,7 +1,6 @@
-"""Every call beside its peers, in one run.
+"""Calls on stored draws beside ArviZ 0.23, which must be installed, and the floors that they keep.
 
-Run it under ArviZ 0.23. `--arviz1 PYTHON` adds the ArviZ 1.x of another environment that has
-this package, and `--r` adds R's loo.
+It takes about four minutes. Name some parts to run only those.
 """
 
 import argparse
@@ -9,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import arviz as az
@@ -18,29 +18,63 @@ import pandas as pd
 import arviz_ic as azic
 from arviz_ic.comparison.weights import METHODS
 from arviz_ic.engine.running import default_threads
-from benchmarks.shapes import SHAPES, fit_of, normal, seconds
+from benchmarks.shapes import (
+    SHAPES,
+    WRITERS,
+    extra_memory,
+    fit_of,
+    in_turns,
+    normal,
+    read_once,
+    show,
+)
 
-R_CODE = """a <- commandArgs(TRUE); n <- as.numeric(a[2:3])
-ll <- matrix(readBin(a[1], "double", prod(n)), n[1])
-once <- function(f, k) system.time(for (i in 1:k) suppressWarnings(f()))[[3]] / k
-time <- function(f) { t <- once(f, 1); if (t > 1) t else once(f, 3) }
-cat(time(function() loo::waic(ll)), time(function() loo::loo(ll, r_eff = 1, cores = 1)))"""
-ARVIZ_1_CODE = """import sys, warnings, arviz as az; from benchmarks.shapes import SHAPES, seconds
-warnings.simplefilter("ignore"); peer = SHAPES[sys.argv[1]]()[2]
-az.loo(az.load_arviz_data("centered_eight"))  # warm up
-print(seconds(lambda: az.loo(peer(), reff=1.0, pointwise=True)))"""
+# Times faster than az.waic, az.loo, and the two together
+FLOORS = {
+    "4,000 x 10,000": {"waic(loo=False)": 7, "loo": 22, "waic()": 24},
+    "4,000 x 20,000": {"waic(loo=False)": 7, "loo": 22, "waic()": 24},
+    "100,000 x 100": {"waic(loo=False)": 3, "waic()": 10},
+    "float32, 10,000": {"waic()": 20},
+    "transposed, 10,000": {"waic()": 20},
+    "20,000 in 200 groups": {"waic()": 15},
+    "padded, 10,000": {"waic()": 15},
+}
+MOST_BEHIND = 3  # milliseconds, behind any peer
 
 
-def output(*command):
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+def verdict(holds, claim):
+    print("holds " if holds else "MISSED", claim, flush=True)
 
 
-def in_turns(*calls):
-    """Taking turns spreads any slow spell of the machine over all the calls."""
-    return np.median([[seconds(call, 1.2) for call in calls] for _ in range(3)], axis=0)
+def against_peers(pairs):
+    """Given (our time, the peer's) by name, list the calls that are under twice as fast."""
+    for name, (ours, peer) in pairs.items():
+        if ours > peer / 2:
+            claim = f"{name}: {peer / ours:.1f}x, {ours - peer:+.1f} ms (at most +{MOST_BEHIND})"
+            verdict(ours - peer <= MOST_BEHIND, claim)
 
 
-def criteria(shape, options, folder):
+def files(folder):
+    fit, rows = fit_of(normal(1000, 10_000)), {}
+    for label, write in WRITERS.items():
+        write(fit, path := str(folder / f"{len(rows)}.nc"))
+        rows[label] = in_turns(
+            lambda p=path: az.from_netcdf(p).log_likelihood.load(),
+            partial(read_once, path),
+            partial(azic.waic, path),
+            fit.waic,
+        )
+    columns = ["ArviZ loads it", "netCDF4 reads it", "waic(path)", "waic() in memory"]
+    show(pd.DataFrame(rows, columns).T)
+    for label, (load, read, ours, in_memory) in rows.items():
+        if label.startswith("compressed"):
+            verdict(ours <= 0.7 * load, f"{label}: {ours / load:.2f} of ArviZ's load (at most 0.7)")
+        elif label == "chunked by draw":
+            reads = (ours - in_memory) / read
+            verdict(reads <= 2.5, f"{label}: the in-memory time + {reads:.1f} reads (at most 2.5)")
+
+
+def _times(shape):
     fit, choice, peer = SHAPES[shape]()
     beta = 1 / np.log(int(fit.waic(loo=False, **choice).n_data_points))
     calls = {
@@ -52,89 +86,93 @@ def criteria(shape, options, folder):
         "az.waic": lambda: az.waic(peer(), pointwise=True),
         "az.loo": lambda: az.loo(peer(), reff=1.0, pointwise=True),
     }
-    row = dict(zip(calls, in_turns(*calls.values()), strict=True))
-    if options.arviz1:
-        row["1.x loo"] = float(output(options.arviz1, "-c", ARVIZ_1_CODE, shape).split()[-1])
-    if options.r:
-        (array,) = peer()["log_likelihood"].values()
-        ll = array.transpose(..., "chain", "draw").values.astype(float)
-        ll.tofile(folder / "ll")
-        sizes = map(str, (ll[0].size, len(ll)))
-        row["R waic"], row["R loo"] = map(
-            float, output("Rscript", "-e", R_CODE, folder / "ll", *sizes).split()
-        )
-    return row
+    return dict(zip(calls, in_turns(*calls.values()), strict=True))
 
 
-def comparisons(folder):
-    rows, noise = {}, np.random.default_rng(0).normal(size=(20, 100_000))
+def criteria(folder):
+    t = pd.DataFrame({shape: _times(shape) for shape in SHAPES}).T
+    peers = {"waic(loo=False)": t["az.waic"], "loo": t["az.loo"]}
+    peers["waic()"] = t["az.waic"] + t["az.loo"]
+    ratios = pd.DataFrame({call: peer / t[call] for call, peer in peers.items()})
+    show(t)
+    show(ratios)
+    for shape, floors in FLOORS.items():
+        for call, floor in floors.items():
+            ratio = ratios[call][shape]
+            verdict(ratio >= floor, f"{call}, {shape}: {ratio:.1f}x (at least {floor})")
+    against_peers({f"{c}, {s}": (t[c][s], peers[c][s]) for c in peers for s in SHAPES})
+
+
+def _python(*arguments):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def others(folder):
+    noise = np.random.default_rng(0).normal(size=(20, 100_000))
     many = {f"m{k}": fit_of(normal(5, 100_000) + 0.1 * noise[k]) for k in range(20)}
     eight = {name: az.load_arviz_data(name) for name in ("centered_eight", "non_centered_eight")}
-    rows["compare, eight schools fits"] = (
-        seconds(lambda: azic.compare(eight)),
-        seconds(lambda: az.compare(eight)),
-    )
+    rows = {
+        "compare, eight schools fits": in_turns(*(partial(m.compare, eight) for m in (azic, az)))
+    }
     for label, fits in {"2 x 8": eight, "20 x 100,000": many}.items():
-        for name, fit in fits.items():
-            azic.save(fit.waic(), folder / name)
-        ours = {name: azic.load(folder / name) for name in fits}
+        ours = {name: fit.waic() for name, fit in fits.items()}
         theirs = {name: az.waic(fit, pointwise=True) for name, fit in fits.items()}
         for method in METHODS:
-            rows[f"compare, {label} results, {method}"] = (
-                seconds(lambda m=method, r=ours: azic.compare(r, method=m), 2),
-                seconds(lambda m=method, r=theirs: az.compare(r, ic="waic", method=m), 2),
+            rows[f"compare, {label} results, {method}"] = in_turns(
+                partial(azic.compare, ours, method=method),
+                partial(az.compare, theirs, ic="waic", method=method),
             )
-        result, path = ours[name], folder / name
-        size = label.split(" x ")[1]
-        rows[f"save, {size} observations"] = (
-            seconds(lambda r=result, p=path: azic.save(r, p)),
-            np.nan,
-        )
-        rows[f"load, {size} observations"] = seconds(lambda p=path: azic.load(p)), np.nan
-    return rows
-
-
-def processes(folder):
+    path = eight["non_centered_eight"].to_netcdf(str(folder / "eight.nc"))
+    script = f"import arviz as az; f = az.from_netcdf({path!r}); az.waic(f), az.loo(f, reff=1)"
+    rows["waic(path), eight schools"] = in_turns(
+        partial(azic.waic, path), partial(exec, script, {})
+    )
+    rows["arviz-ic waic FILE, eight schools"] = in_turns(
+        partial(_python, "-m", "arviz_ic.interface.cli", "waic", path),
+        partial(_python, "-c", script),
+    )
+    save = partial(azic.save, ours["m0"], folder / "result.nc")
+    saving, loading = in_turns(save, partial(azic.load, folder / "result.nc"))
+    rows["save, 100,000 observations"] = saving, np.nan
+    rows["load, 100,000 observations"] = loading, np.nan
     clock = "import time, arviz; t = time.time(); import arviz_ic; print(time.time() - t)"
-    rows = {
-        "import, after ArviZ": (
-            min(float(output(sys.executable, "-c", clock)) for _ in range(3)),
-            np.nan,
-        )
+    rows["import, after ArviZ"] = 1000 * min(float(_python("-c", clock)) for _ in range(2)), np.nan
+    show(pd.DataFrame(rows, ["arviz-ic", "ArviZ 0.23"]).T)
+    against_peers(rows)
+
+
+def memory(folder):
+    extremes = {
+        "1,000,000 x 40": lambda: (fit_of(normal(250_000, 40)), {}),
+        "40 x 1,000,000": lambda: (fit_of(normal(10, 1_000_000)), {}),
     }
-    peer = "import sys, arviz as az; f = az.from_netcdf(sys.argv[1]); az.waic(f), az.loo(f, reff=1)"
-    for shape in ("eight schools", "4,000 x 10,000"):
-        path = SHAPES[shape]()[0].to_netcdf(str(folder / "fit.nc"))
-        rows[f"arviz-ic waic FILE, {shape}"] = in_turns(
-            lambda p=path: output(sys.executable, "-m", "arviz_ic.interface.cli", "waic", p),
-            lambda p=path: output(sys.executable, "-c", peer, p),
-        )
-    return rows
+    rows = {shape: extra_memory(*make()[:2]) for shape, make in (SHAPES | extremes).items()}
+    show(pd.DataFrame(rows, ["Extra MB", "Allowed MB"]).T)
+    verdict(all(used <= allowed for used, allowed in rows.values()), "the memory bound")
 
 
-def show(table):
-    cells = table.map(lambda x: "" if np.isnan(x) else f"{x:,.0f}" if x >= 100 else f"{x:.1f}")
-    rows = [["", *table], ["---"] * (table.shape[1] + 1), *cells.itertuples()]
-    print(*("| " + " | ".join(row) + " |" for row in rows), "", sep="\n", flush=True)
+def growth(folder):
+    def call(draws, n, groups=None):
+        choice = {} if groups is None else {"group_by": np.arange(n) % groups}
+        return partial(fit_of(normal(draws, n)).waic, **choice)
+
+    for label, (small, large) in {
+        "observations": ((1000, 2000), (1000, 20_000)),
+        "draws": ((1000, 2000), (10_000, 2000)),
+        "groups of 10": ((1000, 2000, 200), (1000, 20_000, 2000)),
+    }.items():
+        before, after = in_turns(call(*small), call(*large))
+        verdict(after <= 12 * before, f"10x the {label}: {after / before:.1f}x (at most 12)")
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (files, criteria, others, memory, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arviz1", metavar="PYTHON")
-    parser.add_argument("--r", action="store_true")
-    options = parser.parse_args()
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     warnings.simplefilter("ignore")
-    print(f"Milliseconds. ArviZ {az.__version__}; arviz-ic on {default_threads()} threads.\n")
+    print(f"Milliseconds. ArviZ {az.__version__}; arviz-ic on {default_threads()} threads.")
     with tempfile.TemporaryDirectory() as name:
-        t = 1000 * pd.DataFrame({shape: criteria(shape, options, Path(name)) for shape in SHAPES}).T
-        show(t)
-        peers = {
-            "waic(loo=False)": t["az.waic"],
-            "loo": t["az.loo"],
-            "waic()": t["az.waic"] + t["az.loo"],
-        }
-        show(
-            pd.DataFrame({f"{call}: times faster": peer / t[call] for call, peer in peers.items()})
-        )
-        rows = comparisons(Path(name)) | processes(Path(name))
-        show(1000 * pd.DataFrame(rows, index=["arviz-ic", "ArviZ 0.23"]).T)
+        for part in parser.parse_args().parts:
+            print(f"\n## {part}")
+            parts[part](Path(name))
