@@ -20,7 +20,7 @@ from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.stan.columns import columns_of
 
-PIECE = 200_000  # values parsed at once, about 2 MB of text
+PIECE = 100_000  # values parsed at once, about 1 MB of text
 EAGER = 100_000  # values; a smaller variable is read at once
 
 

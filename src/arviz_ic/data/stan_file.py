@@ -134,6 +134,7 @@ def numbers(text: bytes, count: int, path: Path) -> Array:
             lineterminator=",",
             header=None,
             dtype=float,
+            low_memory=False,
             na_filter=missing,
             na_values=NOT_NUMBERS,
             keep_default_na=False,
