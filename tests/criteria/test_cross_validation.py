@@ -175,6 +175,10 @@ class TestKfold:
         ):
             with no_refits(), pytest.raises(ValueError, match=message):
                 azic.kfold(fit, model, **options)
+        by_site = azic.kfold(fit, model, folds="site")
+        for folds, message in ((3, "variants of one"), (ROWS % 3, "other folds")):
+            with pytest.raises(ValueError, match=message):
+                azic.compare({"a": by_site, "b": azic.kfold(fit, model, folds=folds)})
         with pytest.raises(TypeError, match="cannot be sampled or refitted"):
             azic.kfold(fit, PLAIN.function)
 
@@ -206,6 +210,16 @@ class TestLfo:
         case = Gaussian(steps, steps @ rng.normal(0, 0.5, 16) + rng.normal(size=16), 0.5)
         result = azic.lfo(case.fit(), zoo.linear(backend, case), min_observations=6)
         assert within_mcse(result, one_step_ahead(case, 6)) and not result.warning
+
+    def test_groups_with_text_labels_keep_their_order(self):
+        months = np.repeat(["Jan", "Feb", "Mar", "Apr"], 15)
+        result = azic.lfo(PLAIN.fit(), model_of(PLAIN), min_observations=2, group_by=months)
+        exact = [predictive(PLAIN, ROWS[t == ROWS // 15], t > ROWS // 15) for t in (2, 3)]
+        assert within_mcse(result, -2 * sum(exact)) and np.isnan(result.elpd_i.sel(group="Feb"))
+
+    def test_the_future_never_stays_in_the_model(self):
+        with no_refits(), pytest.raises(ValueError, match="holds only some"):
+            azic.lfo(PLAIN.fit().isel(row=slice(40)), model_of(PLAIN), min_observations=20)
 
     def test_time_from_a_coordinate(self):
         time = np.random.default_rng(0).permutation(N) // 3
@@ -265,6 +279,14 @@ class TestHoldout:
         ll = self.NEW.pointwise(groups["posterior"]["b"].values)[..., :40]
         groups["log_likelihood"] = {"y": (("chain", "draw", "row"), ll)}
         assert within_mcse(azic.holdout(make_fit(**groups)), self.exact(ROWS[:40]))
+
+    def test_new_groups_do_not_get_the_old_effects(self):
+        pm, posterior = zoo.need("pymc"), groups_of(PLAIN.fit())["posterior"]
+        with pm.Model(coords={"coefficient": list("xyz")}) as model:
+            pm.Normal("y", pm.Normal("b", dims="coefficient"), observed=np.ones(3))
+        fit = make_fit(posterior=posterior.assign_coords(coefficient=list("abc")))
+        with pytest.raises(ValueError, match=r"other labels.*azic\.kfold"):
+            azic.holdout(fit, model)
 
     def test_an_outlier_is_doubtful(self):
         result = azic.holdout(PLAIN.fit(), GROSS.function)

@@ -191,7 +191,6 @@ def test_compiled_functions_follow_what_the_model_reads(numpyro):
         adapter = adapt(azic.NumPyroModel(fn, y), xr.Dataset(), [])
         expected = kept * stats.norm.logpdf(y, 0.5, settings["noise"])
         assert adapter.pointwise({"b": np.array([0.5])})["y"][0] == pytest.approx(expected, 1e-5)
-        assert np.array_equal(adapter.masks()["y"], kept)
 
     check()
     with mock.patch("jax.stages.Lowered.compile", side_effect=AssertionError("compiled again")):

@@ -46,3 +46,11 @@ def test_in_a_comparison():
 def test_refusals(given, message):
     with pytest.raises(ValueError, match=message):
         FIT.waic(log_jacobian=given)
+
+
+@pytest.mark.parametrize("cells", [(), (150,)])
+def test_multivariate_outcomes(cells):
+    values = GROUPS["log_likelihood"]["y"].values.reshape(4, 1000, *cells, -1).sum(axis=-1)
+    ll = xr.DataArray(values, dims=["chain", "draw", "pair"][: values.ndim])
+    shifted = azic.dic(ll, log_jacobian=-np.log(Y).reshape(*cells, -1))
+    assert shifted.dic == pytest.approx(float(azic.dic(ll).dic) + 2 * np.log(Y).sum())

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from arviz_ic.data.layout import Layout, match
@@ -86,6 +88,20 @@ def align(models: Mapping[str, Scored], check_data: bool) -> dict[str, Places]:
                 raise ValueError(f"Cannot compare {first!r} with {name!r}: {found}. {gaps}{FIX}")
             places[name] = found
     return places
+
+
+def refuse_other_folds(results: Mapping[str, xr.Dataset], places: Mapping[str, Places]) -> None:
+    """Folds that were given by label are part of the question; random ones are not."""
+    folds = {
+        name: pd.factorize(result["fold"].values.ravel()[places[name]])[0]
+        for name, result in results.items()
+        if "fold" in result.variables and result.attrs["estimator"].endswith("by label")
+    }
+    for (a, ours), (b, theirs) in pairwise(folds.items()):
+        if not np.array_equal(ours, theirs):
+            raise ValueError(
+                f"{a!r} and {b!r} were scored on other folds. Pass both the same folds=."
+            )
 
 
 def confirmed(a: Scored, b: Scored) -> bool:

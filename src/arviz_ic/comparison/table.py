@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import special
 
 from arviz_ic.comparison import focus, remarks
-from arviz_ic.comparison.alignment import Places, Scored, align, confirmed
+from arviz_ic.comparison.alignment import Places, Scored, align, confirmed, refuse_other_folds
 from arviz_ic.comparison.ranking import Ranking, Row, ranking_of
 from arviz_ic.comparison.weights import METHODS, pseudo_bma
 from arviz_ic.kernels import Array
@@ -34,6 +34,7 @@ def tabulate(
     )
     scored = {name: Scored.of_result(result) for name, result in results.items()}
     places = align(scored, check_data)
+    refuse_other_folds(results, places)
 
     columns = {"rank": np.arange(len(names)), variable: _column(results, variable)}
     paired, dse_from_best = np.ones(len(names), bool), np.full(len(names), np.nan)

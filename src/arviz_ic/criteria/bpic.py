@@ -15,15 +15,15 @@ from arviz_ic.likelihood.scan import Scan, scan_of
 from arviz_ic.methods.mode import posterior_axes, posterior_mode
 from arviz_ic.methods.plug_in import averages, refuse_discrete
 from arviz_ic.methods.stein import stein_doubts
-from arviz_ic.models.capabilities import Derivatives, Points
+from arviz_ic.models.capabilities import Derivatives, Points, capable
 from arviz_ic.models.constraints import discrete
-from arviz_ic.models.points import summed
+from arviz_ic.models.points import weighted
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.crosscheck import loo_beside
 from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo
 
-MOST_PARAMETERS, MOST_SCORES = 2_000, 100_000_000
+MOST_PARAMETERS, MOST_SCORES = 2_000, 100_000_000  # a Hessian in a minute; 800 MB of scores
 # In units of the posterior's spread, a regular mode has curvatures near 1, and a Newton step
 # from it goes nowhere.
 FLATTEST, LONGEST_STEP = 1e-5, 0.05
@@ -52,27 +52,41 @@ def bpic(
     ----------
     data, loo, reff
         As for :func:`waic`.
-    model : pymc.Model, bambi.Model or NumPyroModel
-        Its library supplies the derivatives.
+    model : pymc.Model, bambi.Model, NumPyroModel or StanModel
+
+    Returns
+    -------
+    xarray.Dataset
+        ``bpic`` on the deviance scale, its Monte Carlo error, ``p`` and ``deviance_mean``.
+
+    References
+    ----------
+    Ando (2007). *Biometrika* 94, 443-458.
+
+    Examples
+    --------
+    Data with half the variance that the model assumes need half the usual correction:
+
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     y = pm.Normal("y", pm.Normal("mean"), observed=np.sin(np.arange(20)))
+    >>> fit = azic.sample_tempered(model, 1.0, random_seed=0)
+    >>> round(float(azic.bpic(fit, model).p), 1)
+    0.5
     """
     with observations_of(data, model, choice) as observations:
-        bound = observations.likelihood.bound
-        if bound is None or not isinstance(bound.model, Derivatives):
-            raise TypeError(
-                "BPIC needs each observation's derivatives, which only PyMC, Bambi and NumPyro "
-                "models give. Call bpic(fit, model) with one of those, or use waic(), which does "
-                "not assume a true model either."
-            )
+        bound = observations.bound
+        smooth = capable(bound.model, Derivatives)
         observations.require_pointwise("BPIC")
         observations.require_likelihood_named()
-        if bound.model.imputed:
+        if smooth.imputed:
             raise ValueError(
-                f"BPIC would count the imputed {listing(bound.model.imputed)} as parameters. Fit "
+                f"BPIC would count the imputed {listing(smooth.imputed)} as parameters. Fit "
                 "the model to the observed rows alone, or use waic()."
             )
         refuse_discrete(discrete(bound.constraints))
         check_prior(bound, observations.fit)
-        dim = bound.model.unconstrain(averages(bound, np.mean, [[0]])).size
+        dim = smooth.unconstrain(averages(bound, np.mean, [[0]])).size
         if dim > MOST_PARAMETERS or dim * observations.candidates.n > MOST_SCORES:
             raise ValueError(
                 f"BPIC takes up to {MOST_PARAMETERS} parameters and {MOST_SCORES:.0e} parameters "
@@ -80,9 +94,9 @@ def bpic(
             )
         scan = scan_of(observations, loo=loo, reff=reff)
 
-        mode = posterior_mode(bound.model, averages(bound, np.mean, [slice(None)]), bound.draws)
-        trace = _sandwich_trace(scan, bound.model, bound.model.unconstrain(mode)[0])
-        at_draws, at_mode = (_log_joint(bound, bound.model, x) for x in (bound.draws, mode))
+        mode = posterior_mode(smooth, averages(bound, np.mean, [slice(None)]), bound.draws)
+        trace = _sandwich_trace(scan, smooth, smooth.unconstrain(mode)[0])
+        at_draws, at_mode = (_log_joint(bound, smooth, x) for x in (bound.draws, mode))
         b = at_draws - at_mode + trace + dim / 2
         per_draw = -2 * scan.moments.total + 2 * b.reshape(bound.samples.shape)
         variables = {
@@ -102,7 +116,7 @@ def bpic(
 
 
 def _log_joint(bound: BoundModel, model: Derivatives, points: Points) -> Array:
-    totals = [summed(terms, terms) for terms in bound.pointwise(points)]
+    totals = [weighted(terms, bound.unpadded) for terms in bound.pointwise(points)]
     return np.concatenate(totals) + model.log_prior(points)
 
 

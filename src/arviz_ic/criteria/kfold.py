@@ -1,6 +1,7 @@
 """K-fold cross-validation (Vehtari, Gelman and Gabry 2017)."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
@@ -69,7 +70,7 @@ def kfold(
     ...     fit = pm.sample(chains=2, cores=1, random_seed=0, progressbar=False)
     >>> result = azic.kfold(fit, model, folds=np.arange(20) % 4)
     >>> round(float(result.elpd)), result.attrs["estimator"]
-    (-24, '4-fold')
+    (-24, '4-fold by label')
     """
     rng = np.random.default_rng(0 if random_seed is None else random_seed)
     with observations_of(data, model, choice) as observations:
@@ -85,5 +86,7 @@ def kfold(
                 (held_out,) = np.nonzero(fold == number)
                 for each in zip(held_out, scan.columns(run.points, held_out), strict=True):
                     predictions.directly(*each)
-        estimate = predictions.estimate(f"{count}-fold", scan)
+        estimate = predictions.estimate(
+            f"{count}-fold" + ("" if isinstance(folds, Integral) else " by label"), scan
+        )
         return build(KFOLD, scan, estimate, Findings(pointwise={"fold": fold}))

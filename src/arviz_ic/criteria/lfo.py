@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
+from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.conditional import Steps
@@ -19,6 +20,7 @@ from arviz_ic.methods.refits import Refits
 from arviz_ic.methods.sampler import Seed
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
+from arviz_ic.results.estimate import Findings
 
 LFO = Criterion(
     name="lfo",
@@ -93,11 +95,22 @@ def lfo(
         refits = Refits(
             scan, 0 if random_seed is None else random_seed, sample_kwargs, tune=100, draws=500
         )
+        refits.refuse_partial()
         with refits.progress("Refitting"):
             predictions = _forecast(refits, time, min_observations)
         why = f"The first {min_observations} time points were only learnt from."
         scored = scan.only(time >= min_observations, why)
-        return build(LFO, scored, predictions.estimate("one step ahead", scored))
+        return build(LFO, scored, predictions.estimate("one step ahead", scored), _leaks(refits))
+
+
+def _leaks(refits: Refits) -> Findings:
+    scored = [link.term for link in refits.scan.observations.likelihood.links]
+    others = [name for name in refits.model.terms if name not in (*scored, *refits.model.factors)]
+    reason = (
+        f"Every refit saw all of {listing(others)}, its future too. Score it as well, with "
+        "combine='sum' or 'concat', so that it is left out in step."
+    )
+    return Findings(reasons=[reason] if others else [])
 
 
 def _forecast(refits: Refits, time: Array, now: int) -> Predictions:

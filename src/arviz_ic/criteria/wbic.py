@@ -80,6 +80,16 @@ def wbic(
     random_seed, sample_kwargs
         As for :func:`sample_tempered`.
 
+    Returns
+    -------
+    xarray.Dataset
+        ``wbic`` in nats, its Monte Carlo error and the ``learning_coefficient``; with a model,
+        also the ``free_energy`` where a bridge gives it.
+
+    References
+    ----------
+    Watanabe (2013). *Journal of Machine Learning Research* 14, 867-897.
+
     Examples
     --------
     Exact tempered draws of a normal mean under a flat prior:
@@ -96,6 +106,8 @@ def wbic(
             raise ValueError("sample_kwargs needs a model to sample: call fit.wbic(model, ...).")
         observations.require_likelihood_named()
         drawn_at = _drawn_at(observations, sampled_beta)
+        if sampled_beta not in (None, 1):
+            observations = replace(observations, beta=drawn_at)
         scan = scan_of(observations, loo=loo and drawn_at == 1, reff=reff)
         n = observation_count(scan, n_obs)
         beta = 1 / math.log(n)

@@ -11,7 +11,7 @@ import xarray as xr
 from arviz_ic.data.draws import Draws
 from arviz_ic.data.layout import Layout
 from arviz_ic.kernels import Array
-from arviz_ic.models.capabilities import Model, Points
+from arviz_ic.models.capabilities import Model, Points, Weights
 from arviz_ic.models.constraints import Constraints, constraints_of
 from arviz_ic.models.points import batch_size, batches, take
 
@@ -72,6 +72,11 @@ class BoundModel:
     def at_checks(self) -> Points:
         """The terms at the draws that are checked."""
         return self.model.pointwise(take(self.draws, self.checks))
+
+    @cached_property
+    def unpadded(self) -> Weights:
+        """A weight of 0 for the cells that are NaN at every draw, and 1 for the rest."""
+        return {name: 1.0 * ~np.isnan(x).all(axis=0) for name, x in self.at_checks.items()}
 
     @cached_property
     def constraints(self) -> Constraints:

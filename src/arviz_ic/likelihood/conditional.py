@@ -68,8 +68,7 @@ class Split(Refit):
         return self.extended.log_density(z, self._translated(weights))
 
     def sample(self, plan: Plan) -> Run:
-        run = self.extended.sample(replace(plan, weights=self._translated(plan.weights)))
-        return replace(run, terms=None)
+        return self.extended.sample(replace(plan, weights=self._translated(plan.weights)))
 
     def _translated(self, weights: Weights) -> Weights:
         of_points = np.broadcast_to(weights.get(self.term, 1.0), self.shape).ravel()

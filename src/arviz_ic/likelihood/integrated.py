@@ -12,6 +12,7 @@ from arviz_ic.engine.terms import Box, Reader, Term
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.bound import BoundModel, Link
+from arviz_ic.likelihood.checks import check_prior
 from arviz_ic.likelihood.effect_search import crossed_effects
 from arviz_ic.likelihood.marginal import Marginal
 from arviz_ic.likelihood.observations import Observations
@@ -34,6 +35,12 @@ class BoundMarginal(BoundModel):
 def integrated(observations: Observations, wanted: Sequence[str]) -> Observations:
     likelihood, bound = observations.likelihood, observations.bound
     names = _free_effects(bound, wanted)
+    check_prior(bound, observations.fit)  # as the effects' prior becomes part of the likelihood
+    if any(evidence.dropped.any() for evidence in observations.evidence):
+        raise ValueError(
+            "The cells that missing='drop' leaves out are still in the model, and would tell a "
+            "new unit's effect. Fit the model to the observed rows alone."
+        )
     model = Marginal(bound, names, scored_cells(observations))
     units = regrouped(observations, model, names[0])
     marginal = BoundMarginal(model, bound.draws, bound.cells, bound.samples)

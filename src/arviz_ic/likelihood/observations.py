@@ -129,9 +129,6 @@ def observations_of(
         model = fit.model if model is None else model
         adapter = None if model is None else adapt(model, fit.posterior, wanted)
         likelihood = source(fit, adapter, wanted, choice.get("combine"))
-        # A factor with a value for each of several cases may well be data, such as censored ones.
-        cases = [name for name, scalar in likelihood.unassigned.items() if not scalar]
-        variables.refuse_unassigned(likelihood.names, cases, wanted)
         yield arrange(fit, likelihood, choice, beta, cleanup)
 
 
@@ -139,6 +136,9 @@ def arrange(
     fit: Fit, likelihood: Likelihood, choice: Choice, beta: float | None, cleanup: ExitStack
 ) -> Observations:
     """Sort a likelihood's cells into observations."""
+    # A factor with a value for each of several cases may well be data, such as censored ones.
+    cases = [name for name, scalar in likelihood.unassigned.items() if not scalar]
+    variables.refuse_unassigned(likelihood.names, cases, as_names(choice.get("var_name")))
     chosen, bound = likelihood.variables, likelihood.bound
     held = fit.observed_data if bound is None else bound.model.observed()
     observed = fit.observed_data if fit.observed_data.data_vars else held

@@ -41,9 +41,14 @@ def time_steps(scan: Scan, dim: str | None) -> Array:
             f"The labels of {dims[0]!r} are not in order, so they may be times or row numbers. If "
             f"they are times, pass dim={dims[0]!r}; or else name a coordinate that holds time."
         )
-    if dim is None and labels.dtype.kind not in "Mm":
-        return np.arange(scan.n)
-    return pd.factorize(labels, sort=labels.dtype.kind in "iufMm")[0]
+    numbered = labels.dtype.kind in "iuf" and (dim is not None or labels.is_unique)
+    if numbered or labels.dtype.kind in "Mm":
+        return pd.factorize(labels, sort=True)[0]
+    cells = np.concatenate(scan.units.indexes)
+    first = np.unique(cells[cells >= 0], return_index=True)[1]  # groups are stored sorted
+    if dim is not None:
+        first = pd.Series(first).groupby(labels.to_numpy()).transform("min").to_numpy()
+    return pd.factorize(first, sort=True)[0]
 
 
 def _labels(scan: Scan, given: Any, keyword: str) -> Array:

@@ -81,7 +81,7 @@ def _symmetries(bound: BoundModel, model: Density) -> tuple[list[Mirror], list[M
         likelihood = np.full(len(prior), -np.inf)
         if (allowed := np.isfinite(prior)).any():
             terms = bound.pointwise(take(points, allowed))
-            likelihood[allowed] = np.concatenate([weighted(x, {}) for x in terms])
+            likelihood[allowed] = np.concatenate([weighted(x, bound.unpadded) for x in terms])
         return np.array([prior + likelihood, likelihood])
 
     def holds(move: Mirror, part: int) -> bool:

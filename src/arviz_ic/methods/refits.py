@@ -56,7 +56,7 @@ class Refits:
         """The sum of coefficient x log-likelihood at each (chain, draw), with 0 x inf = 0."""
         cells = dict.fromkeys(self.model.terms, 0.0) | self._on_cells(coefficients, unscored=0.0)
         if (totals := self.model.totals(run.points, cells)) is None:
-            parts = [run.terms] if run.terms else self.bound.pointwise(run.points)
+            parts = self.bound.pointwise(run.points)
             totals = np.concatenate([weighted(terms, cells) for terms in parts])
         return totals.reshape(run.diverging.shape)
 

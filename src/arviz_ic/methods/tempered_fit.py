@@ -49,6 +49,18 @@ def sample_tempered(
         ``draws`` (1000), ``tune`` (200), ``chains`` (4),
         ``target_accept`` (0.8), ``max_treedepth`` (10) and ``progressbar``, also under
         NumPyro's and CmdStanPy's names.
+
+    Returns
+    -------
+    InferenceData or DataTree
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> with pm.Model() as model:
+    ...     y = pm.Normal("y", pm.Normal("mean"), observed=np.sin(np.arange(20)))
+    >>> azic.sample_tempered(model, 1 / np.log(20), random_seed=0).wbic().attrs["estimator"]
+    'tempered'
     """
     if not (isinstance(beta, float | int | np.floating) and 0 < beta < math.inf):
         raise ValueError(f"beta must be a positive number, such as 1 / np.log(n); got {beta!r}.")
@@ -74,7 +86,7 @@ def sample_tempered(
             observed = found.fit.observed_data.compute() or adapter.observed()
             run = temper(refits, float(beta)).run
 
-    pointwise = run.terms or adapter.pointwise(run.points)
+    pointwise = adapter.pointwise(run.points)
     shape, stamp = run.diverging.shape, {TEMPERATURE: float(beta)}
     posterior = adapter.reported(_dataset(adapter, run.points, shape))
     log_likelihood = _dataset(adapter, {name: pointwise[name] for name in likelihood}, shape)

@@ -37,10 +37,6 @@ class Model(ABC):
     def pointwise(self, points: Points) -> Points:
         """Each term's log density, (point, *cells). Deterministics are recomputed."""
 
-    def masks(self) -> dict[str, Array | bool]:
-        """Which cells are data, for the terms of which the library can tell."""
-        return {}
-
     def parameters(self, posterior: xr.Dataset) -> xr.Dataset:
         """The free parameters, from a fit's posterior or from a single point."""
         if missing := [name for name in self.names if name not in posterior.data_vars]:
@@ -170,7 +166,6 @@ class Plan:
 class Run:
     points: Points  # the free parameters, with the chains joined
     diverging: Array  # (chain, draw)
-    terms: Points | None = None  # the unweighted `pointwise`, if the sampler gave it anyway
 
 
 class Refit(Density):

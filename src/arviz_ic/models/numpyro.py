@@ -117,7 +117,7 @@ class NumPyroAdapter(TracedModel, Multilevel, Multivariate):
 
     @cached_property
     def _fixed(self) -> dict[str, Points]:
-        """The observed values and masks. One that moves with the parameters is not data."""
+        """The observed values. One that moves with the parameters is not data."""
 
         def build() -> dict[str, Points]:
             z = np.random.default_rng(0).uniform(-2, 2, (2, self.size))
@@ -129,7 +129,7 @@ class NumPyroAdapter(TracedModel, Multilevel, Multivariate):
                     for name, x in facts[kind].items()
                     if np.array_equal(x[0], x[1], equal_nan=True)
                 }
-                for kind in ("observed", "masks", "checks")
+                for kind in ("observed", "checks")
             }
 
         return self._programs.get("fixed", None, build)
@@ -137,11 +137,6 @@ class NumPyroAdapter(TracedModel, Multilevel, Multivariate):
     def observed(self) -> xr.Dataset:
         fixed = self._fixed["observed"]
         return xr.Dataset({n: self.labelled(n, fixed[n].copy()) for n in self.terms if n in fixed})
-
-    def masks(self) -> dict[str, Array | bool]:
-        masks = self._fixed["masks"].items()
-        # A factor may zero its own cells, so only a mask on it says anything.
-        return {n: bool(x.all()) or x for n, x in masks if n not in self.factors or not x.all()}
 
     def deterministics(self, points: Points) -> Points:
         return self._at("facts", self.sites.facts, points)["deterministics"]

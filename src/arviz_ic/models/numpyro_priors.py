@@ -48,18 +48,6 @@ def loc_and_scale(site: dict[str, Any]) -> tuple[Any, Any] | None:
     return loc.ravel(), scale.ravel()
 
 
-def mask(fn: Any) -> Any:
-    """Which cells count. A mask inside `to_event` covers parts of a cell."""
-    kept, event_axes = True, 0
-    for layer in _layers(fn):
-        if isinstance(layer, dist.Independent):
-            event_axes += layer.reinterpreted_batch_ndims
-        elif isinstance(layer, dist.MaskedDistribution):
-            parts = jnp.broadcast_to(layer._mask, layer.batch_shape)
-            kept = kept & parts.any(axis=tuple(range(-event_axes, 0)))
-    return kept
-
-
 def constraint(support: Any) -> Constraint:
     if support.is_discrete:
         return Constraint(discrete=True)

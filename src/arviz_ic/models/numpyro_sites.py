@@ -126,13 +126,11 @@ class Sites:
         return log_probs, values, supports, [priors.mask(sites[n]["fn"]) for n in self.terms]
 
     def facts(self, point: Points) -> dict[str, Points]:
-        """The observed values, their masks, and the deterministics."""
-        log_probs, sites = self.trace(point)
+        """The observed values and the deterministics."""
+        _, sites = self.trace(point)
         data = [name for name in self.terms if name not in self.factors]
-        masks = {name: priors.mask(sites[name]["fn"]) for name in self.terms}
         return {
             "observed": {name: jnp.asarray(sites[name]["value"]) for name in data},
-            "masks": {n: jnp.broadcast_to(x, jnp.shape(log_probs[n])) for n, x in masks.items()},
             "deterministics": {
                 name: jnp.asarray(site["value"])
                 for name, site in sites.items()

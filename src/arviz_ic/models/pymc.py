@@ -96,9 +96,6 @@ class PyMCAdapter(TracedModel, Multilevel, Multivariate):
             super().data()
         )
 
-    def masks(self) -> dict[str, Array | bool]:
-        return {rv.name: True for rv in self.model.observed_RVs}
-
     def effects(self) -> Effects:
         return PyMCEffects(self)
 

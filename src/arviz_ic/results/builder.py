@@ -24,6 +24,11 @@ from arviz_ic.version import SCHEMA_VERSION, __version__
 def build(criterion: Criterion, scan: Scan, estimate: Estimate, *more: Findings) -> xr.Dataset:
     """Diagnose an estimate, label it, and warn once if it is doubtful."""
     findings, monte_carlo = reduce(or_, more, estimate.findings), estimate.monte_carlo
+    if not np.isfinite(estimate.value):
+        raise ValueError(
+            f"{criterion.title} came out as {estimate.value}. Look for terms of the model that "
+            "are NaN or infinite near the draws."
+        )
     influence = monte_carlo.influence - monte_carlo.influence.mean()
     if monte_carlo.chains is None:
         samples = scan.observations.samples

@@ -3,7 +3,7 @@
 The log Jacobian is the same at every draw, so it moves totals and changes no diagnostic.
 """
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -23,6 +23,13 @@ def log_jacobian(scan: Scan) -> Array | None:
     if (given := observations.choice.get("log_jacobian")) is None:
         return None
     (variable, *others), fit = observations.likelihood.variables, observations.fit
+    cells = variable.cells.shape
+    if not others and np.ndim(given) > len(cells) and np.shape(given)[: len(cells)] == cells:
+        given = (
+            np.asarray(given, float).reshape((*cells, -1)).sum(axis=-1)
+        )  # over a multivariate outcome
+    if not cells and not others and not np.ndim(given):
+        return np.array([given], float) if np.isfinite(given) else _refuse_infinite("the total")
     by_cell = not others and np.size(given) == variable.cells.size
     try:
         values = labels_of(given, variable.cells if by_cell else units.layout, fit).astype(float)
@@ -36,8 +43,12 @@ def log_jacobian(scan: Scan) -> Array | None:
         values = np.bincount(index[index >= 0], values[index >= 0], units.layout.size)
     if not np.isfinite(values := values[units.present]).all():
         bad = ~np.isfinite(values)
-        raise ValueError(f"log_jacobian is not finite for {units.worst(bad, bad)}. Check y there.")
+        _refuse_infinite(units.worst(bad, bad))
     return values
+
+
+def _refuse_infinite(where: str) -> NoReturn:
+    raise ValueError(f"log_jacobian is not finite for {where}. Check y there.")
 
 
 def shifted(
