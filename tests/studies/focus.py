@@ -27,7 +27,7 @@ def terms():
     for name, (case, centred) in CASES.items():
         for library in ("pymc", "bambi", "numpyro", "stan"):
             model, effect = case.model(library, centred), "site" if library == "bambi" else "u"
-            fit = fit_of(model)
+            fit = fit_of(model, draws=100, tune=150)
             error = worst_total(multilevel.terms(fit, model, effect), case.exact(fit))
             result = azic.waic(fit, model, integrate=effect)
             score = f"{float(result.waic):.2f} +- {float(result.waic_mcse):.2f}"

@@ -65,7 +65,7 @@ class Refits:
         cells = self._on_cells(weights, unscored=1.0)
         if np.ndim(weights):
             return cells
-        self._refuse_partial()
+        self.refuse_partial()
         # One number serves a term unless some cell that matters is to keep its weight.
         return {
             name: float(weights) if (x == weights)[self._matters(name)].all() else x
@@ -87,10 +87,10 @@ class Refits:
         values = self.bound.at_checks[term]
         return np.asarray((~np.isnan(values) & (values != 0)).any(axis=0))
 
-    def _refuse_partial(self) -> None:
+    def refuse_partial(self) -> None:
         for term, cells in self.scan.observations.likelihood.links:
             if np.delete(self._matters(term).ravel(), cells).any():
                 raise ValueError(
                     f"The fit's log-likelihood holds only some of the model's {listing([term])}, "
-                    "and a variable is tempered whole. Pass the fit with all of its observations."
+                    "and the rest would keep its weight. Pass the fit with all of its observations."
                 )
