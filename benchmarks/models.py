@@ -14,7 +14,7 @@ import numpy as np
 import arviz_ic as azic
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import scan_of
-from arviz_ic.methods.refits import Refits
+from arviz_ic.methods.sampling.refits import Refits
 from benchmarks.model_cases import LIBRARIES, NAMES, build
 from tests.known import groups_of, make_fit, without
 from tests.studies import quiet
@@ -78,7 +78,7 @@ def fitted(library, name):
 def first_and_second(library, name, case, call):
     """A first call has nothing compiled in memory, but finds the library's disk cache warm."""
     if library == "numpyro":
-        from arviz_ic.models.jax_programs import programs_by_fingerprint
+        from arviz_ic.models.numpyro.programs import programs_by_fingerprint
 
         programs_by_fingerprint.cache_clear()
     else:

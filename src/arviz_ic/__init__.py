@@ -19,7 +19,7 @@ from arviz_ic.interface.interop import to_arviz
 from arviz_ic.interface.plots import plot_difference
 from arviz_ic.interface.saving import load, save
 from arviz_ic.likelihood.choice import Choice
-from arviz_ic.methods.tempered_fit import sample_tempered
+from arviz_ic.methods.tempering.fits import sample_tempered
 from arviz_ic.models import NumPyroModel, StanModel
 from arviz_ic.version import __version__
 

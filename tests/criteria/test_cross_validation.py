@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import arviz_ic as azic
-from arviz_ic.methods.refits import Refits
+from arviz_ic.methods.sampling.refits import Refits
 from tests import zoo
 from tests.known import ARVIZ_0, Gaussian, groups_of, make_fit, within_mcse
 from tests.studies import loo_repair
@@ -218,8 +218,11 @@ class TestLfo:
         assert within_mcse(result, -2 * sum(exact)) and np.isnan(result.elpd_i.sel(group="Feb"))
 
     def test_the_future_never_stays_in_the_model(self):
+        groups = groups_of(PLAIN.fit())
+        groups["log_likelihood"] = groups["log_likelihood"].assign_coords(row=ROWS)
+        early, labelled = make_fit(**groups).isel(row=slice(40)), zoo.linear("pymc", PLAIN)
         with no_refits(), pytest.raises(ValueError, match="holds only some"):
-            azic.lfo(PLAIN.fit().isel(row=slice(40)), model_of(PLAIN), min_observations=20)
+            azic.lfo(early, labelled, min_observations=20)
 
     def test_time_from_a_coordinate(self):
         time = np.random.default_rng(0).permutation(N) // 3

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import arviz_ic as azic
-from arviz_ic.data import netcdf
+from arviz_ic.data.readers import netcdf
 from arviz_ic.engine import blocks, spill
 from tests.known import log_likelihood
 

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import arviz_ic as azic
-from arviz_ic.data import stan_csv
+from arviz_ic.data.readers import stan_csv
 from arviz_ic.interface.cli import main
 from tests.known import log_likelihood, plain_waic
 

@@ -9,7 +9,7 @@ from scipy import stats
 import arviz_ic as azic
 from arviz_ic.likelihood.conditional import Conditionals, Steps
 from arviz_ic.likelihood.focus import focused
-from arviz_ic.methods import repair
+from arviz_ic.methods.cross_validation import repair
 from tests import joint, zoo
 from tests.joint import TIME, N
 from tests.known import make_fit

@@ -10,9 +10,9 @@ import xarray as xr
 from scipy import stats
 
 import arviz_ic as azic
-from arviz_ic.likelihood import marginal
-from arviz_ic.methods import own_effects
-from arviz_ic.methods.refits import Refits
+from arviz_ic.likelihood.integration import marginal
+from arviz_ic.methods.cross_validation import own_effects
+from arviz_ic.methods.sampling.refits import Refits
 from tests import zoo
 from tests.known import groups_of, make_fit
 from tests.multilevel import (

@@ -5,7 +5,7 @@ import pytest
 from scipy import special, stats
 
 from arviz_ic.likelihood.dependence import dependence
-from arviz_ic.likelihood.quadrature import TOLERANCE, Quadrature
+from arviz_ic.likelihood.integration.quadrature import TOLERANCE, Quadrature
 
 POINTS, UNITS = 6, 40
 RNG = np.random.default_rng(0)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from arviz_ic.methods.integral import integral
-from arviz_ic.methods.separable import separable_integral
-from arviz_ic.methods.unseen import elsewhere, missed_spike
+from arviz_ic.methods.evidence.integral import integral
+from arviz_ic.methods.evidence.separable import separable_integral
+from arviz_ic.methods.evidence.unseen import elsewhere, missed_spike
 from tests.known import chain_noise
 
 

@@ -41,7 +41,7 @@ def test_unmarked_mean_field_draws_are_doubtful_and_exact_ones_are_not(backend):
 
 
 def test_a_sampled_fit_costs_no_gradient():
-    with mock.patch("arviz_ic.models.pymc.PyMCAdapter.gradient") as gradient:
+    with mock.patch("arviz_ic.models.pymc.adapter.PyMCAdapter.gradient") as gradient:
         assert not azic.waic(CASE.fit(), zoo.linear("pymc", CASE)).warning
     gradient.assert_not_called()
 

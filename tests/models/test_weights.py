@@ -14,7 +14,7 @@ from scipy import special, stats
 import arviz_ic as azic
 from arviz_ic.likelihood.observations import observations_of
 from arviz_ic.likelihood.scan import scan_of
-from arviz_ic.methods.refits import Refits
+from arviz_ic.methods.sampling.refits import Refits
 from arviz_ic.results.diagnostics import mcse
 from tests import zoo
 from tests.known import Gaussian, make_fit, within_mcse

@@ -12,10 +12,10 @@ from arviz_ic.kernels.moments import covariance
 from arviz_ic.likelihood.choice import Choice, as_names
 from arviz_ic.likelihood.focus import Integrate, focused
 from arviz_ic.likelihood.scan import Scan, scan_of
-from arviz_ic.methods.own_effects import with_cause
+from arviz_ic.methods.cross_validation.own_effects import with_cause
+from arviz_ic.methods.cross_validation.repair import RepairOptions, repaired
 from arviz_ic.methods.plug_in import Point, plug_in
-from arviz_ic.methods.repair import RepairOptions, repaired
-from arviz_ic.methods.sampler import Seed
+from arviz_ic.methods.sampling.sampler import Seed
 from arviz_ic.methods.stein import stein_doubts
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion

@@ -8,15 +8,15 @@ from typing import Any, Literal, Unpack
 
 import xarray as xr
 
-from arviz_ic.criteria.wbic import observation_count, tempered_mean
 from arviz_ic.errors import listing
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import Observations, observations_of
 from arviz_ic.likelihood.scan import scan_of
-from arviz_ic.methods.evidence import BRIDGE, Attempt, bridged
-from arviz_ic.methods.refits import Refits
-from arviz_ic.methods.sampler import Seed, parameter_count
-from arviz_ic.methods.stones import STONES, stepping_stones, temper
+from arviz_ic.methods.evidence.bridged import BRIDGE, Attempt, bridged
+from arviz_ic.methods.evidence.stones import STONES, stepping_stones, tempered_rungs
+from arviz_ic.methods.sampling.refits import Refits
+from arviz_ic.methods.sampling.sampler import Seed, parameter_count
+from arviz_ic.methods.tempering.mean import observation_count, tempered_mean
 from arviz_ic.models.capabilities import Refit, capable
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
@@ -146,7 +146,7 @@ def _by_bridge(attempt: Attempt) -> Estimate:
 
 def _by_stones(refits: Refits, n: int, target: float) -> Estimate:
     beta = 1 / math.log(n) if n >= 3 else None
-    rungs = temper(refits, target, beta)
+    rungs = tempered_rungs(refits, target, beta)
     variables: dict[str, Any] = {"n_parameters": parameter_count(refits.model, refits.bound.draws)}
     if beta:
         wbic = tempered_mean("tempered", rungs[beta].log_likelihood, beta)

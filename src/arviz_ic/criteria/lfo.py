@@ -15,9 +15,9 @@ from arviz_ic.likelihood.conditional import Steps
 from arviz_ic.likelihood.focus import focused
 from arviz_ic.likelihood.partitions import time_steps
 from arviz_ic.likelihood.scan import scan_of
-from arviz_ic.methods.prediction import Predictions
-from arviz_ic.methods.refits import Refits
-from arviz_ic.methods.sampler import Seed
+from arviz_ic.methods.cross_validation.prediction import Predictions
+from arviz_ic.methods.sampling.refits import Refits
+from arviz_ic.methods.sampling.sampler import Seed
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.estimate import Findings

@@ -9,8 +9,8 @@ from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.conditional import Conditionals
 from arviz_ic.likelihood.focus import Integrate, focused
 from arviz_ic.likelihood.scan import scan_of
-from arviz_ic.methods.repair import RepairOptions, repaired
-from arviz_ic.methods.sampler import Seed
+from arviz_ic.methods.cross_validation.repair import RepairOptions, repaired
+from arviz_ic.methods.sampling.sampler import Seed
 from arviz_ic.methods.stein import stein_doubts
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import Criterion

@@ -3,30 +3,27 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
 
-from arviz_ic.kernels import Array
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.observations import Observations, observations_of
 from arviz_ic.likelihood.scan import Scan, scan_of
-from arviz_ic.methods.beyond_draws import stakes
-from arviz_ic.methods.evidence import free_energy_beside
-from arviz_ic.methods.extrapolation import extrapolation_error, reweighting
-from arviz_ic.methods.refits import Refits
-from arviz_ic.methods.sampler import Seed, parameter_count
-from arviz_ic.methods.tempered_chains import temper
-from arviz_ic.methods.tempered_fit import TERMS
+from arviz_ic.methods.evidence.bridged import free_energy_beside
+from arviz_ic.methods.sampling.refits import Refits
+from arviz_ic.methods.sampling.sampler import Seed, parameter_count
+from arviz_ic.methods.tempering.chains import temper
+from arviz_ic.methods.tempering.fits import TERMS
+from arviz_ic.methods.tempering.mean import observation_count, tempered_mean
+from arviz_ic.methods.tempering.other_temperature import from_other_temperature
 from arviz_ic.results.builder import build
 from arviz_ic.results.criterion import NATS, Criterion
 from arviz_ic.results.crosscheck import loo_beside
 from arviz_ic.results.diagnostics import mcse
-from arviz_ic.results.estimate import Estimate, Findings, MonteCarlo, OwnChains
-
-LARGEST_ERROR = 2.0  # nats; WBIC itself is seldom nearer than this to the free energy
+from arviz_ic.results.estimate import Estimate, Findings, OwnChains
 
 WBIC = Criterion(
     name="wbic",
@@ -121,36 +118,6 @@ def wbic(
         return build(WBIC, scan, estimate, count, loo_beside(scan))
 
 
-def observation_count(scan: Scan, n_obs: int | None) -> int:
-    if n_obs is None and not scan.observations.is_pointwise:
-        raise ValueError(
-            "With one total per draw, the number of observations is unknown, and WBIC's "
-            "temperature is 1 / log n. Pass n_obs=."
-        )
-    n = scan.n if n_obs is None else n_obs
-    if not isinstance(n, Integral) or n < 3:
-        raise ValueError(
-            f"WBIC needs a whole number of observations, at least 3 so that 1 / log n is below 1; "
-            f"got {n!r}. Use azic.free_energy(fit, model), which is exact for any n."
-        )
-    return int(n)
-
-
-def tempered_mean(estimator: str, L: Array, beta: float, weights: Array | None = None) -> Estimate:
-    """WBIC = E[-L] and the learning coefficient beta^2 var L. Any weights average 1."""
-    weights = np.ones_like(L) if weights is None else weights
-    mean = np.mean(weights * L)
-    squares = (L - mean) ** 2
-    variance = np.sum(weights * squares) / (L.size - 1)
-    by_chain = -np.average(L, axis=1, weights=np.maximum(weights, 1e-300))
-    return Estimate(
-        estimator=estimator,
-        value=-mean,
-        monte_carlo=MonteCarlo(influence=-weights * (L - mean), by_chain=by_chain, watched=L),
-        findings=_learning(beta, beta**2 * variance, beta**2 * weights * (squares - variance)),
-    )
-
-
 def _from_model(refits: Refits, beta: float) -> Estimate:
     tempered = temper(refits, beta)
     estimate = tempered_mean("tempered", tempered.L, beta)
@@ -168,71 +135,14 @@ def _from_model(refits: Refits, beta: float) -> Estimate:
     return replace(estimate, monte_carlo=monte_carlo, findings=estimate.findings | found)
 
 
-def _extrapolated(L: Array, beta: float, error: float) -> Estimate:
-    """E[-L] rises linearly in 1 / beta, at the rate var L, if the posterior is normal."""
-    stretch, squares = 1 / beta - 1, (L - L.mean()) ** 2
-    value = -L.mean() + stretch * L.var(ddof=1)
-    by_chain = -L.mean(axis=1) + stretch * L.var(axis=1, ddof=1)
-    return Estimate(
-        estimator="extrapolated",
-        value=value,
-        monte_carlo=MonteCarlo(influence=stretch * squares - L, by_chain=by_chain, watched=L),
-        findings=_learning(beta, L.var(ddof=1), squares)
-        | Findings(variables={"wbic_bound": error}),
-    )
-
-
-def _learning(beta: float, coefficient: float, influence: Array) -> Findings:
-    variables = {
-        "beta": beta,
-        "learning_coefficient": coefficient,
-        "learning_coefficient_mcse": mcse(influence),
-    }
-    return Findings(variables=variables)
-
-
 def _from_draws(scan: Scan, drawn_at: float, beta: float) -> Estimate:
     L = scan.moments.total
     if math.isclose(drawn_at, beta, rel_tol=1e-9):
         estimate, doubts = tempered_mean("tempered", L, beta), Findings()
     else:
-        estimate, doubts = _from_other_temperature(scan, drawn_at, beta)
+        estimate, doubts = from_other_temperature(scan, drawn_at, beta)
     findings = estimate.findings | doubts | _parameter_count(scan.observations)
     return replace(estimate, findings=findings)
-
-
-def _from_other_temperature(scan: Scan, drawn_at: float, beta: float) -> tuple[Estimate, Findings]:
-    """Refused where the draws show it to be wrong; doubtful where they cannot vouch for it."""
-
-    def refusal(why: str) -> ValueError:
-        return ValueError(
-            f"WBIC needs draws at beta = 1 / log n = {beta:.4g}, and these are at "
-            f"{drawn_at:.4g}. They cannot stand in: {why}. Call fit.wbic(model) to run the "
-            "tempered chains. For draws tempered elsewhere, pass sampled_beta=."
-        )
-
-    L, error = scan.moments.total, 0.0
-    weights, obstacle = reweighting(L, beta - drawn_at)
-    if obstacle:
-        error = extrapolation_error(scan, beta) if drawn_at == 1 else math.nan
-        if not error <= LARGEST_ERROR:
-            also = f", and extrapolation could be off by {error:.2g} nats" if error > 0 else ""
-            raise refusal(obstacle + also)
-        estimate = _extrapolated(L, beta, error)
-    else:
-        estimate = tempered_mean("reweighted", L, beta, weights)
-
-    peak, unseen = stakes(scan, drawn_at, beta, extrapolating=bool(obstacle))
-    if peak.nats > LARGEST_ERROR:
-        raise refusal(peak.cause)
-    at_stake, reasons = error + sum(stake.nats for stake in unseen), []
-    if at_stake > LARGEST_ERROR:
-        causes = [stake.cause for stake in unseen if stake.nats >= (at_stake - error) / 5]
-        reasons.append(
-            f"Without the model, WBIC could be off by about {at_stake:.1f} nats, as tempering "
-            f"reaches beyond the draws: {'; '.join(causes)}. Call fit.wbic(model) to be sure."
-        )
-    return estimate, Findings(variables={"wbic_at_stake": at_stake}, reasons=reasons)
 
 
 def _parameter_count(observations: Observations) -> Findings:

@@ -9,9 +9,9 @@ import pandas as pd
 import xarray as xr
 from xarray.core.indexing import ExplicitlyIndexed
 
-from arviz_ic.data.files import reading
 from arviz_ic.data.layout import Layout, match, plain
-from arviz_ic.data.netcdf import ANY_THREAD
+from arviz_ic.data.readers.files import reading
+from arviz_ic.data.readers.netcdf import ANY_THREAD
 from arviz_ic.engine.terms import Box, Reader, boxes
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array

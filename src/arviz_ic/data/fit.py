@@ -11,10 +11,10 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
-from arviz_ic.data.files import open_groups
-from arviz_ic.data.numpyro import read_numpyro
-from arviz_ic.data.stan import read_stan
-from arviz_ic.data.stores import check_chunks
+from arviz_ic.data.readers.files import open_groups
+from arviz_ic.data.readers.numpyro import read_numpyro
+from arviz_ic.data.readers.stan import read_stan
+from arviz_ic.data.readers.stores import check_chunks
 
 ARVIZ_0 = az.__version__.startswith("0.")
 GROUPS = ("posterior", "log_likelihood", "sample_stats", "observed_data", "constant_data")

@@ -15,7 +15,7 @@ from arviz_ic.data.layout import Layout
 from arviz_ic.errors import listing
 from arviz_ic.interface.drawing import MARKERS, axes, axis_label, finish, scatter, short
 from arviz_ic.kernels import Array
-from arviz_ic.methods.repair import PSIS
+from arviz_ic.methods.cross_validation.repair import PSIS
 from arviz_ic.results.criterion import criterion_of, heading
 from arviz_ic.results.kinds import is_result, whole_result
 

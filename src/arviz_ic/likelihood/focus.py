@@ -15,7 +15,7 @@ from arviz_ic.likelihood.bound import BoundModel
 from arviz_ic.likelihood.choice import Choice, as_names
 from arviz_ic.likelihood.conditional import Split, joint_term, split
 from arviz_ic.likelihood.dependence import side_by_side
-from arviz_ic.likelihood.integrated import integrated
+from arviz_ic.likelihood.integration.integrated import integrated
 from arviz_ic.likelihood.observations import Observations, observations_of
 from arviz_ic.likelihood.source import Likelihood, computed_by, find
 from arviz_ic.models.capabilities import MODELS, Density, Model

@@ -8,8 +8,8 @@ import numpy as np
 
 from arviz_ic.kernels import Array
 from arviz_ic.methods.bridge import bridge
-from arviz_ic.methods.refits import Refits
-from arviz_ic.methods.short_runs import Contribution, ShortRun, short_run
+from arviz_ic.methods.sampling.refits import Refits
+from arviz_ic.methods.sampling.short_runs import Contribution, ShortRun, short_run
 from arviz_ic.models.capabilities import Run
 
 SMALLEST_OVERLAP = 0.1  # of neighbours; with less, a bridge's error is itself unsure

@@ -13,7 +13,20 @@ from arviz_ic.models.function import FunctionAdapter
 
 
 class NumPyroModel:
-    """A NumPyro model function with the arguments that were passed to ``MCMC.run``."""
+    """A NumPyro model function with the arguments that were passed to ``MCMC.run``.
+
+    Parameters
+    ----------
+    fn : callable
+        The function that was given to the sampler's kernel.
+    *args, **kwargs
+        Its arguments, the observed values among them, and without the random key.
+
+    Examples
+    --------
+    >>> mcmc.run(key, X, y=y)  # doctest: +SKIP
+    >>> azic.loo(az.from_numpyro(mcmc), azic.NumPyroModel(regression, X, y=y))  # doctest: +SKIP
+    """
 
     def __init__(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         self.fn, self.args, self.kwargs = fn, args, kwargs
@@ -58,7 +71,7 @@ def adapt(model: Any, posterior: xr.Dataset, wanted: list[str]) -> Model:
     libraries = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
     if isinstance(model, NumPyroModel):
         require("numpyro", "numpyro")
-        from arviz_ic.models.numpyro import NumPyroAdapter
+        from arviz_ic.models.numpyro.adapter import NumPyroAdapter
 
         state = model.last_state if isinstance(model, SampledNumPyroModel) else None
         return NumPyroAdapter(model.fn, model.args, model.kwargs, list(map(str, posterior)), state)
@@ -68,11 +81,11 @@ def adapt(model: Any, posterior: xr.Dataset, wanted: list[str]) -> Model:
 
         return StanAdapter(model.cmdstan_model, model.data, model.temperature, posterior, wanted)
     if "bambi" in libraries:
-        from arviz_ic.models.bambi import BambiAdapter
+        from arviz_ic.models.pymc.bambi import BambiAdapter
 
         return BambiAdapter(model, posterior)
     if "pymc" in libraries and hasattr(model, "free_RVs"):
-        from arviz_ic.models.pymc import PyMCAdapter
+        from arviz_ic.models.pymc.adapter import PyMCAdapter
 
         return PyMCAdapter(model)
     if callable(model):

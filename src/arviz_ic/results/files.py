@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from arviz_ic.data import netcdf
-from arviz_ic.data.files import unreadable
+from arviz_ic.data.readers import netcdf
+from arviz_ic.data.readers.files import unreadable
 from arviz_ic.results.criterion import CRITERIA
 from arviz_ic.results.kinds import MARKS, is_result
 from arviz_ic.results.names import meanings

@@ -25,9 +25,8 @@ def log_jacobian(scan: Scan) -> Array | None:
     (variable, *others), fit = observations.likelihood.variables, observations.fit
     cells = variable.cells.shape
     if not others and np.ndim(given) > len(cells) and np.shape(given)[: len(cells)] == cells:
-        given = (
-            np.asarray(given, float).reshape((*cells, -1)).sum(axis=-1)
-        )  # over a multivariate outcome
+        # A multivariate outcome has one term for each of its parts.
+        given = np.asarray(given, float).reshape((*cells, -1)).sum(axis=-1)
     if not cells and not others and not np.ndim(given):
         return np.array([given], float) if np.isfinite(given) else _refuse_infinite("the total")
     by_cell = not others and np.size(given) == variable.cells.size

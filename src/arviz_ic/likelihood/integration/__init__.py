@@ -1,0 +1,1 @@
+"""The likelihood with effects integrated out."""

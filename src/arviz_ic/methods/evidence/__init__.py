@@ -1,0 +1,1 @@
+"""The free energy, by a bridge from the fit's draws or by stepping stones."""

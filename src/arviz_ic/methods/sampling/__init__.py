@@ -1,0 +1,1 @@
+"""New chains, under a weight for each observation."""

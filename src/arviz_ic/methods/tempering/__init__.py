@@ -1,0 +1,1 @@
+"""WBIC's temperature, reached by new chains or from the draws at hand."""

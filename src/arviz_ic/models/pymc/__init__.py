@@ -1,0 +1,1 @@
+"""PyMC 5 and 6, and Bambi."""
