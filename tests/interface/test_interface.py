@@ -211,9 +211,7 @@ def test_arviz_never_gets_another_criterion_as_an_elpd():
             azic.to_arviz(value)
 
 
-@pytest.mark.parametrize(
-    "name", ["waic", "loo", "dic", "wbic", "compare", "save", "load", "plot_difference", "to_arviz"]
-)
+@pytest.mark.parametrize("name", [x for x in azic.__all__ if inspect.isfunction(getattr(azic, x))])
 def test_docstring_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (test,) = doctest.DocTestFinder().find(

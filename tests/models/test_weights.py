@@ -183,6 +183,7 @@ def test_each_chain_has_its_own_start(library):
         assert (np.sign(refits.run(0.9, draws=50).points["b"]).reshape(4, 50) == signs).all()
 
 
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("library", zoo.BACKENDS)
 def test_ctrl_c_stops_the_chains(library):
     model, fit, _ = shared_regression(library)

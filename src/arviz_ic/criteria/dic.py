@@ -201,7 +201,7 @@ def _judge(scan: Scan, estimate: Estimate) -> Findings:
     monte_carlo = estimate.monte_carlo
     error = mcse(monte_carlo.influence) if monte_carlo.error is None else monte_carlo.error
     tolerance = max(4, p_loo / 5) + (2 * error if error > 0 else 0)
-    elpd_i, advice = estimate.findings.pointwise["elpd_i"], "Prefer waic() or azic.loo(fit)."
+    elpd_i, advice = estimate.findings.pointwise["elpd_i"], "Prefer azic.loo(fit, model)."
     verdict = cross_check(DIC, scan, elpd_i, tolerance, advice)
     return Findings(variables=variables, reasons=reasons) | verdict
 

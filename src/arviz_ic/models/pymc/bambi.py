@@ -23,11 +23,9 @@ class BambiAdapter(PyMCAdapter):
         if not model.built:
             model = copy.copy(model)
             model.build()
-        self.table, self.design = (
-            model.data,
-            model.components[model.family.likelihood.parent].design,
-        )
-        self.components = model.backend.distributional_components.values()
+        components = model.backend.distributional_components
+        self.table, self.components = model.data, components.values()
+        self.design = components[model.family.likelihood.parent].component.design
         super().__init__(model.backend.model)
         centred = any(c.design_matrix_without_intercept is not None for c in self.components)
         if centred and posterior.data_vars and posterior.attrs.get(MARK) != "bambi":
