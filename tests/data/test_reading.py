@@ -41,6 +41,7 @@ def test_a_replaced_file_gives_the_new_numbers_while_the_old_is_open(replace, tm
         assert is_right(azic.waic(tmp_path / "fit"), OTHER)
 
 
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("opened", [False, True])
 def test_ctrl_c_inside_netcdf4_stops_the_scan(opened, tmp_path):
     """netCDF4 reads inside several bare `except:` clauses. Here Ctrl-C always lands in one."""
@@ -52,17 +53,13 @@ def test_ctrl_c_inside_netcdf4_stops_the_scan(opened, tmp_path):
                 signal.raise_signal(signal.SIGINT)
         return netCDF4.utils._StartCountStride(index, shape, *rest, **options)
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with (
-            xr.open_datatree(tmp_path / "fit", engine="netcdf4") as fit,
-            mock.patch("netCDF4._netCDF4._StartCountStride", swallowing),
-            pytest.raises(KeyboardInterrupt),
-        ):
-            azic.waic(fit if opened else tmp_path / "fit")
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with (
+        xr.open_datatree(tmp_path / "fit", engine="netcdf4") as fit,
+        mock.patch("netCDF4._netCDF4._StartCountStride", swallowing),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        azic.waic(fit if opened else tmp_path / "fit")
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert is_right(azic.waic(tmp_path / "fit"))
 
 

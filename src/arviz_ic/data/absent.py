@@ -12,7 +12,7 @@ from arviz_ic.kernels import Array
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class Clues:
     """What is known about one variable's cells, besides their log-likelihood."""
 
     variable: Draws

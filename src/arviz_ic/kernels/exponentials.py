@@ -20,8 +20,8 @@ class Likelihoods:
 
     values: Array  # (observation, chain, draw)
     log_scale: Array  # (observation, chain), as one chain may be far from the rest
-    wide: Array  # the numbers of the rescaled rows
-    wide_logs: Array  # their l - mean l
+    rescaled: Array  # the numbers of the rescaled rows
+    rescaled_logs: Array  # their l - mean l
 
 
 @dataclass(frozen=True)
@@ -30,34 +30,40 @@ class Ratios:
 
     values: Array  # (observation, chain, draw)
     log_scale: Array  # (observation, 1)
-    wide: Array
-    wide_logs: Array  # the logarithms of those rows' values
+    rescaled: Array
+    rescaled_logs: Array  # the logarithms of those rows' values
 
     def log_of(self, chain_sums: Array) -> Array:
         """The logarithm of each chain's sum of values, also where it has underflowed."""
         logs = np.log(chain_sums)
-        rows, chains = np.nonzero(chain_sums[self.wide] < UNDERFLOW)
-        logs[self.wide[rows], chains] = np.logaddexp.reduce(self.wide_logs[rows, chains], axis=1)
+        rows, chains = np.nonzero(chain_sums[self.rescaled] < UNDERFLOW)
+        logs[self.rescaled[rows], chains] = np.logaddexp.reduce(
+            self.rescaled_logs[rows, chains], axis=1
+        )
         return logs
 
 
 def exponentiate_in_place(centred: Array, variance: Array) -> Likelihoods:
     # No value lies further from the mean than the root of the sum of squares.
-    (wide,) = np.nonzero(variance * centred[0].size > WIDEST**2)
-    if wide.size:  # on long chains, that bound is loose
-        wide = wide[[max(centred[row].max(), -centred[row].min()) > WIDEST for row in wide]]
-    wide_logs, log_scale = centred[wide], np.zeros(centred.shape[:2])
-    log_scale[wide] = wide_logs.max(axis=2)
-    for row in wide:
+    (rescaled,) = np.nonzero(variance * centred[0].size > WIDEST**2)
+    if rescaled.size:  # on long chains, that bound is loose
+        rescaled = rescaled[
+            [max(centred[row].max(), -centred[row].min()) > WIDEST for row in rescaled]
+        ]
+    rescaled_logs, log_scale = centred[rescaled], np.zeros(centred.shape[:2])
+    log_scale[rescaled] = rescaled_logs.max(axis=2)
+    for row in rescaled:
         centred[row] -= log_scale[row, :, None]
-    return Likelihoods(np.exp(centred, out=centred), log_scale, wide, wide_logs)
+    return Likelihoods(np.exp(centred, out=centred), log_scale, rescaled, rescaled_logs)
 
 
 def invert_in_place(likelihoods: Likelihoods, floor: Array) -> Ratios:
     """`floor` is each row's lowest l - mean l."""
-    wide, log_scale = likelihoods.wide, np.zeros_like(floor)
-    log_scale[wide] = -floor[wide]
+    rescaled, log_scale = likelihoods.rescaled, np.zeros_like(floor)
+    log_scale[rescaled] = -floor[rescaled]
     values = np.divide(1, likelihoods.values, out=likelihoods.values)
-    wide_logs = np.subtract(floor[wide, :, None], likelihoods.wide_logs, out=likelihoods.wide_logs)
-    values[wide] = np.exp(wide_logs)
-    return Ratios(values, log_scale, wide, wide_logs)
+    rescaled_logs = np.subtract(
+        floor[rescaled, :, None], likelihoods.rescaled_logs, out=likelihoods.rescaled_logs
+    )
+    values[rescaled] = np.exp(rescaled_logs)
+    return Ratios(values, log_scale, rescaled, rescaled_logs)

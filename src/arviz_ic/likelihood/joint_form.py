@@ -71,9 +71,9 @@ def _diagonal(joint: Joint, points: Points, y: Array, directions: Array) -> Arra
 
 def _foretold(joint: Joint, point: Points, y: Array, step: Array, sd: Array) -> bool:
     here, there = (joint.slopes(point, value, step[None]) for value in (y, y + step))
-    pull, slack = here.precision(step[None])[0, 0], SLACK[here.gradient.dtype.itemsize]
-    change, gradient = (here.gradient[0] - pull / 2) @ step, here.gradient[0] - pull
-    size = np.max(np.abs(here.gradient * sd) + np.abs(pull * sd))
+    fall, slack = here.precision(step[None])[0, 0], SLACK[here.gradient.dtype.itemsize]
+    change, gradient = (here.gradient[0] - fall / 2) @ step, here.gradient[0] - fall
+    size = np.max(np.abs(here.gradient * sd) + np.abs(fall * sd))
     with np.errstate(all="ignore"):
         if here.nu is not None:  # the density is a power of a quadratic
             power = (here.nu[0] + y.size) / 2

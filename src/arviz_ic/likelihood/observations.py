@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from arviz_ic.data import variables
-from arviz_ic.data.absent import Evidence
+from arviz_ic.data.absent import Clues
 from arviz_ic.data.fit import Fit, open_fit
 from arviz_ic.data.layout import Layout
 from arviz_ic.data.outcomes import fingerprint, outcomes
@@ -34,7 +34,7 @@ class Observations:
     fit: Fit
     choice: Choice
     likelihood: Likelihood
-    evidence: list[Evidence]  # one for each variable
+    clues: list[Clues]  # one for each variable
     candidates: Units  # before a scan has found the absent cells
     beta: float | None  # the temperature that the fit records
     scanner: Scanner
@@ -86,9 +86,9 @@ class Observations:
         if not all(isinstance(variable.values, np.ndarray | Reader) for variable in chosen):
             return None
         first = [variable.draw(0, 0).ravel() for variable in chosen]
-        for values, evidence in zip(first, self.evidence, strict=True):
-            in_question = (values == 0) | (evidence.unobserved & ~np.isnan(values))
-            if (in_question & ~evidence.dropped).any() or np.isnan(values).all():
+        for values, clues in zip(first, self.clues, strict=True):
+            in_question = (values == 0) | (clues.unobserved & ~np.isnan(values))
+            if (in_question & ~clues.dropped).any() or np.isnan(values).all():
                 return None
         return self.candidates.without([np.isnan(values) for values in first])
 
@@ -104,7 +104,7 @@ class Observations:
             "focus": "marginal" if self.likelihood.integrated else "conditional",
             "integrated": ", ".join(self.likelihood.integrated),
         }
-        known = [each.outcomes for each in self.evidence if each.outcomes is not None]
+        known = [each.outcomes for each in self.clues if each.outcomes is not None]
         # Transformed values cannot be checked against the original ones.
         if len(known) < len(names) or self.choice.get("log_jacobian") is not None:
             return attrs | {"fingerprint": "", "observed_type": ""}
@@ -142,8 +142,8 @@ def arrange(
     chosen, bound = likelihood.variables, likelihood.bound
     held = fit.observed_data if bound is None else bound.model.observed()
     observed = fit.observed_data if fit.observed_data.data_vars else held
-    evidence = [
-        Evidence(
+    clues = [
+        Clues(
             variable=variable,
             outcomes=outcomes(variable, observed, len(chosen) == 1),
             held_as_data=bound is not None and variable.name in held.data_vars,
@@ -156,7 +156,7 @@ def arrange(
         fit, chosen = with_rows(fit, chosen, rows)
     sum_dims = as_names(choice.get("sum_dims"))
     units = Units.of(chosen, fit, choice.get("combine"), sum_dims, choice.get("group_by"))
-    units = units.without([each.dropped for each in evidence])
+    units = units.without([each.dropped for each in clues])
     terms = [
         Term(variable.values, index.reshape(variable.cells.shape))
         for variable, index in zip(chosen, units.indexes, strict=True)
@@ -165,7 +165,7 @@ def arrange(
         fit=fit,
         choice=choice,
         likelihood=likelihood,
-        evidence=evidence,
+        clues=clues,
         candidates=units,
         beta=beta,
         scanner=Scanner(terms, units.layout.size, choice.get("threads"), cleanup),

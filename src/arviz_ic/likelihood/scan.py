@@ -133,11 +133,11 @@ def scan_of(
     sums, censuses = observations.scanner.scan(kernel)
 
     absent, left_out, notes = [], [], []
-    for evidence, census in zip(observations.evidence, censuses, strict=True):
-        cells, sentences = evidence.absent(census)
+    for clues, census in zip(observations.clues, censuses, strict=True):
+        cells, sentences = clues.absent(census)
         absent.append(cells)
         left_out += sentences
-        notes += evidence.remarks(~cells)
+        notes += clues.remarks(~cells)
     units = observations.candidates.without(absent)
     if sums is None or units.n == 0:
         raise ValueError(
@@ -163,7 +163,7 @@ def scan_of(
 def _refuse_wrong_scale(scan: Scan) -> None:
     """A model's own values are right by definition; stored ones may be -l, exp l or -2 l."""
     observations = scan.observations
-    whole = all(each.outcomes is not None and each.outcomes.whole for each in observations.evidence)
+    whole = all(each.outcomes is not None and each.outcomes.whole for each in observations.clues)
     suspect = whole and not observations.has_model and scan.moments.mean.min() >= 0
     # A narrow density is above 1 on average, but not at every draw.
     if suspect and scan.moments.mean.any() and scan.again(Kernel(lowest)).values.min() > -1e-9:

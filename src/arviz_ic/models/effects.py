@@ -2,7 +2,7 @@
 
 With less weight on the data, a group scale reaches down to 0, and chains on centred effects
 cannot follow it, however well the fit went. So the sampler moves each effect's standard score
-under its prior times a normal stand-in for its likelihood, exp(pull x - precision x^2 / 2).
+under its prior times a normal stand-in for its likelihood, exp(tilt x - precision x^2 / 2).
 That is non-centred where the scale is small and centred where it is large. Any stand-in gives
 the right posterior; a good one gives it sooner.
 """
@@ -20,10 +20,10 @@ PRECISIONS = (0.0, *2.0 ** np.arange(-5, 2.1, 0.5))
 Priors = Callable[[Array], Sequence[tuple[Array, Array]]]  # each effect's loc and scale at each z
 
 
-def conditional(loc: Any, scale: Any, precision: Any, pull: Any) -> tuple[Any, Any]:
+def mean_and_sd(loc: Any, scale: Any, precision: Any, tilt: Any) -> tuple[Any, Any]:
     """An effect's mean and sd given its hyperparameters, in any library's arrays."""
     shrinkage = 1 / (1 + precision * scale**2)
-    return shrinkage * (loc + pull * scale**2), scale * shrinkage**0.5
+    return shrinkage * (loc + tilt * scale**2), scale * shrinkage**0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,18 +33,18 @@ class Coordinates:
     places: Sequence[slice]
     priors: Priors
     precision: Array
-    pull: Array
+    tilt: Array
 
     @classmethod
     def fitted(
         cls, places: Sequence[slice], priors: Priors, size: int, z: Array | None
     ) -> "Coordinates":
         """With the stand-ins under which some draws are most likely."""
-        precision, pull = np.ones(size), np.zeros(size)
+        precision, tilt = np.ones(size), np.zeros(size)
         if places and z is not None:
             for place, (loc, scale) in zip(places, priors(z), strict=True):
-                precision[place], pull[place] = _stand_in(z[:, place], loc, scale)
-        return cls(places=places, priors=priors, precision=precision, pull=pull)
+                precision[place], tilt[place] = _stand_in(z[:, place], loc, scale)
+        return cls(places=places, priors=priors, precision=precision, tilt=tilt)
 
     def from_z(self, z: Array) -> Array:
         v = z.copy()
@@ -63,19 +63,19 @@ class Coordinates:
     def _moments(self, z: Array, number: int) -> tuple[Array, Array]:
         place, (loc, scale) = self.places[number], self.priors(z)[number]
         with np.errstate(all="ignore"):
-            return conditional(loc, scale, self.precision[place], self.pull[place])
+            return mean_and_sd(loc, scale, self.precision[place], self.tilt[place])
 
 
 def _stand_in(x: Array, loc: Array, scale: Array) -> tuple[Array, Array]:
     best = np.full(x.shape[1], -np.inf)
-    precision, pull = np.zeros_like(best), np.zeros_like(best)
+    precision, tilt = np.zeros_like(best), np.zeros_like(best)
     with np.errstate(all="ignore"):
         for trial in np.divide.outer(PRECISIONS, x.var(axis=0)):
-            unpulled, sd = conditional(loc, scale, trial, 0.0)
+            untilted, sd = mean_and_sd(loc, scale, trial, 0.0)
             # A likelihood with no curvature cannot keep pulling.
-            slope = (trial > 0) * (x - unpulled).sum(axis=0) / (sd**2).sum(axis=0)
-            score = -np.sum(np.log(sd) + ((x - unpulled) / sd - slope * sd) ** 2 / 2, axis=0)
+            slope = (trial > 0) * (x - untilted).sum(axis=0) / (sd**2).sum(axis=0)
+            score = -np.sum(np.log(sd) + ((x - untilted) / sd - slope * sd) ** 2 / 2, axis=0)
             better = score > best
-            for kept, found in ((best, score), (precision, trial), (pull, slope)):
+            for kept, found in ((best, score), (precision, trial), (tilt, slope)):
                 kept[better] = found[better]
-    return precision, pull
+    return precision, tilt

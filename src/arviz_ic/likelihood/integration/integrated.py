@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.bound import BoundModel, Link
 from arviz_ic.likelihood.checks import check_prior
+from arviz_ic.likelihood.computed import by_batches
 from arviz_ic.likelihood.integration.effect_search import crossed_effects
 from arviz_ic.likelihood.integration.marginal import Marginal
 from arviz_ic.likelihood.integration.regrouping import regrouped
@@ -20,7 +21,6 @@ from arviz_ic.likelihood.observations import Observations
 from arviz_ic.models.capabilities import Points, capable
 from arviz_ic.models.constraints import Constraints
 from arviz_ic.models.multilevel import Multilevel
-from arviz_ic.models.points import take
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def integrated(observations: Observations, wanted: Sequence[str]) -> Observation
     likelihood, bound = observations.likelihood, observations.bound
     names = _free_effects(bound, wanted)
     check_prior(bound, observations.fit)  # as the effects' prior becomes part of the likelihood
-    if any(evidence.dropped.any() for evidence in observations.evidence):
+    if any(clues.dropped.any() for clues in observations.clues):
         raise ValueError(
             "The cells that missing='drop' leaves out are still in the model, and would tell a "
             "new unit's effect. Fit the model to the observed rows alone."
@@ -116,19 +116,15 @@ def scored_cells(observations: Observations) -> Points:
 
 def _variables(bound: BoundModel, batch: int, like: list[Draws], links: list[Link]) -> list[Draws]:
     """The model's terms, in the cells of the variables that they replace."""
-    chains, draws = bound.samples.shape
-
-    @lru_cache(maxsize=1)  # the variables of one batch are read one after another
-    def evaluate(chain: int, start: int, stop: int) -> Points:
-        return bound.model.pointwise(take(bound.draws, chain * draws + np.arange(start, stop)))
+    evaluate = by_batches(bound)
 
     def variable(old: Draws, link: Link) -> Draws:
         def read(box: Box) -> Array:
-            values = evaluate(box[0].start, box[1].start, box[1].stop)[link.term]
+            values = evaluate(box)[link.term]
             return values.reshape(len(values), -1).take(link.cells, axis=1).reshape(1, -1, *shape)
 
         shape = old.cells.shape
-        reader = Reader(read, (chains, draws, *shape), (1, batch, *shape), by_draws=True)
+        reader = Reader(read, (*bound.samples.shape, *shape), (1, batch, *shape), by_draws=True)
         return replace(old, values=reader)
 
     return list(map(variable, like, links))

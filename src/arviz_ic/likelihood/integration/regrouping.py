@@ -47,9 +47,9 @@ def regrouped(observations: Observations, model: Marginal, effect: str) -> Units
 def _idle(observations: Observations) -> list[Array]:
     """Padding and masked cells, which must not become observations of their own."""
     terms, found = observations.bound.at_checks, []
-    for link, evidence in zip(observations.likelihood.links, observations.evidence, strict=True):
+    for link, clues in zip(observations.likelihood.links, observations.clues, strict=True):
         values = terms[link.term].reshape(len(terms[link.term]), -1)[:, link.cells]
-        sure = evidence.missing == "keep" or (False if evidence.sure is None else evidence.sure)
+        sure = clues.missing == "keep" or (False if clues.sure is None else clues.sure)
         found.append(np.isnan(values).all(axis=0) | ((values == 0).all(axis=0) & ~np.asarray(sure)))
     return found
 

@@ -13,7 +13,7 @@ from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Plan, Points, Run, cannot_evaluate
 from arviz_ic.models.constraints import discrete
-from arviz_ic.models.effects import conditional
+from arviz_ic.models.effects import mean_and_sd
 from arviz_ic.models.joint import Joint, Multivariate
 from arviz_ic.models.multilevel import Effects, Multilevel
 from arviz_ic.models.numpyro.chains import Chains, shielded
@@ -206,8 +206,8 @@ class NumPyroAdapter(TracedModel, Multilevel, Multivariate):
         """Minus the weighted log density, in the sampler's coordinates."""
         z, jacobian = v, 0.0
         for name, place in zip(self._effects, self._effect_places(), strict=True):
-            stand_in = data["precision"][place], data["pull"][place]
-            mean, sd = conditional(*self.sites.effect_priors(z)[name], *stand_in)
+            stand_in = data["precision"][place], data["tilt"][place]
+            mean, sd = mean_and_sd(*self.sites.effect_priors(z)[name], *stand_in)
             z, jacobian = z.at[place].set(mean + sd * v[place]), jacobian + jnp.log(sd).sum()
         prior, terms = self._parts(z, jacobian=True)
         cells = (jnp.where(w == 0, 0, w * terms[name]) for name, w in data["weights"].items())

@@ -89,7 +89,7 @@ class Chains:
     def sample(self, launch: Launch) -> tuple[Array, Array]:
         """The coordinates with the chains joined, and which iterations diverged."""
         plan, data, stop = launch.plan, _data(launch), Event()
-        double = data["pull"].dtype == np.float64
+        double = data["tilt"].dtype == np.float64
 
         def chain(start: Array, rng: np.random.Generator) -> Array:
             with jax.enable_x64(double):  # a thread does not inherit the caller's setting
@@ -114,7 +114,7 @@ def _data(launch: Launch) -> Data:
     data = {
         "weights": launch.weights,
         "precision": launch.coordinates.precision,
-        "pull": launch.coordinates.pull,
+        "tilt": launch.coordinates.tilt,
         "target_accept": np.float64(launch.plan.target_accept),
     }
     return jax.device_put(data)

@@ -22,7 +22,7 @@ from arviz_ic.models.joint import Joint, Multivariate
 from arviz_ic.models.multilevel import Effects, Multilevel
 from arviz_ic.models.pymc import graphs, priors
 from arviz_ic.models.pymc.batches import FAULTS, Batched, held
-from arviz_ic.models.pymc.chains import Nutpie, Steps
+from arviz_ic.models.pymc.chains import Nutpie, StepMethods
 from arviz_ic.models.pymc.joint import PyMCJoint
 from arviz_ic.models.pymc.multilevel import PyMCEffects
 from arviz_ic.models.pymc.target import NO_DERIVATIVE, Target
@@ -191,7 +191,7 @@ class PyMCAdapter(TracedModel, Multilevel, Multivariate):
             kinds = {n: priors.categories(self.model[n]) for n in discrete(self.constraints)}
             name = f"steps {plan.target_accept} {plan.max_treedepth}"
             with self._programs.lock:  # step methods have state
-                steps = self._kept(name, lambda: Steps(target, kinds, plan), cells, kinds)
+                steps = self._kept(name, lambda: StepMethods(target, kinds, plan), cells, kinds)
                 v, whole, diverging = steps.sample(launch, starts)
         points = self._from_unconstrained(launch.coordinates.to_z(v), whole)[0] | whole
         return Run(points={name: points[name] for name in self.names}, diverging=diverging)

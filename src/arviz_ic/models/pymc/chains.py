@@ -50,9 +50,8 @@ class Nutpie:
         seeds = np.random.default_rng(plan.seed).integers(2**31, size=plan.chains)
         with ExitStack() as cleanup:
             running = []
-            for origin, seed in zip(
-                launch.starts, seeds, strict=True
-            ):  # nutpie takes one start a run
+            # nutpie takes one start a run.
+            for origin, seed in zip(launch.starts, seeds, strict=True):
                 chain = nutpie.sample(
                     compiled.with_data(**{self.names[self.target.origin]: origin}),
                     draws=plan.draws,
@@ -107,7 +106,7 @@ def _column(table: Any, name: str) -> Array:
     return flat.to_numpy(zero_copy_only=False).reshape(table.num_rows, -1)
 
 
-class Steps:
+class StepMethods:
     """PyMC's own step methods, for discrete parameters and densities with no gradient."""
 
     def __init__(self, target: Target, kinds: dict[str, int | None], plan: Plan) -> None:

@@ -22,7 +22,7 @@ from pytensor.graph.utils import MethodNotDefined
 from pytensor.tensor.elemwise import Elemwise
 
 from arviz_ic.kernels import Array
-from arviz_ic.models.effects import conditional
+from arviz_ic.models.effects import mean_and_sd
 from arviz_ic.models.pymc.batches import dependents
 from arviz_ic.models.pymc.graphs import Unconstrained, total
 from arviz_ic.models.traced import Launch
@@ -36,8 +36,8 @@ class Target:
         (self.size,) = graph.z.type.shape
         self.discrete, self.u = graph.discrete, graph.z.type()
         self.weights = [_data(f"weight{i}", shape) for i, shape in enumerate(cells)]
-        self.origin, self.spread, self.precision, self.pull = (
-            _data(name, (self.size,)) for name in ("origin", "spread", "precision", "pull")
+        self.origin, self.spread, self.precision, self.tilt = (
+            _data(name, (self.size,)) for name in ("origin", "spread", "precision", "tilt")
         )
         z, jacobian = self._to_z(graph, self.origin + self.spread * self.u)
         density = _weighted(graph, self.weights)
@@ -53,7 +53,7 @@ class Target:
         z, jacobian = v, 0.0
         for place, prior in graph.effects:
             loc, scale = graph_replace(list(prior), {graph.z: z}, strict=False)
-            mean, sd = conditional(loc, scale, self.precision[place], self.pull[place])
+            mean, sd = mean_and_sd(loc, scale, self.precision[place], self.tilt[place])
             z, jacobian = z[place].set(mean + sd * v[place]), jacobian + pt.log(sd).sum()
         return z, jacobian
 
@@ -62,7 +62,7 @@ class Target:
         return dict(zip(self.weights, launch.weights.values(), strict=True)) | {
             self.spread: launch.spread,
             self.precision: launch.coordinates.precision,
-            self.pull: launch.coordinates.pull,
+            self.tilt: launch.coordinates.tilt,
         }
 
     def add_to_model(self, replacements: dict[Any, Any]) -> None:
