@@ -1,6 +1,7 @@
 """One contract for every adapter, on real fits."""
 
 import functools
+import re
 
 import numpy as np
 import pytest
@@ -131,7 +132,8 @@ class TestDeviance:
     def test_bpic_agrees_across_libraries(self):
         a, *others = (azic.bpic(*fitted(backend, "hierarchical")) for backend in zoo.BACKENDS)
         assert all(within_mcse(a, float(b.bpic), slack=3 * float(b.bpic_mcse)) for b in others)
-        assert f"{float(a.bpic):.1f}" in a.ic.summary() and a.n_parameters == 11
+        shown = float(re.search(r"BPIC +([\d.]+)", str(a.ic.summary()))[1])
+        assert shown == pytest.approx(float(a.bpic), abs=0.05) and a.n_parameters == 11
 
 
 class TestTempering:

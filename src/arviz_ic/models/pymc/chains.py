@@ -140,6 +140,13 @@ class StepMethods:
             | ({"u": (launch.starts[chain] - origin) / spread} if target.size else {})
             for chain in range(plan.chains)
         ]
+        left = plan.chains * (plan.tune + plan.draws)
+
+        def advance(trace: Any, draw: Any) -> None:
+            nonlocal left
+            left -= 1
+            plan.advance(1)
+
         try:
             with np.errstate(all="ignore"):
                 fit = pm.sample(
@@ -154,14 +161,15 @@ class StepMethods:
                     quiet=True,
                     progressbar=False,
                     compute_convergence_checks=False,
-                    callback=lambda trace, draw: plan.advance(1),
+                    callback=advance,
                 )
         except pm.exceptions.SamplingError:
             raise cannot_start() from None
-        shape, posterior = (plan.chains, plan.draws), fit["posterior"]
-        if (posterior.sizes["chain"], posterior.sizes["draw"]) != shape:  # PyMC swallows Ctrl-C
+        if left:  # PyMC swallows Ctrl-C
             raise KeyboardInterrupt
-        draws = {name: np.concatenate(x.values) for name, x in posterior.data_vars.items()}
+        # After a Gibbs step, PyMC 5 keeps the tuning draws.
+        fit, shape = fit.isel(draw=slice(-plan.draws, None)), (plan.chains, plan.draws)
+        draws = {name: np.concatenate(x.values) for name, x in fit["posterior"].data_vars.items()}
         u = draws.get("u", np.zeros((plan.chains * plan.draws, 0)))
         diverging = np.array(fit["sample_stats"].get("diverging", np.zeros(shape)), bool)
         return origin + spread * u, {n: draws[f"k{i}"] for i, n in enumerate(self.names)}, diverging

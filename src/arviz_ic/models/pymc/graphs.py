@@ -20,6 +20,8 @@ from pytensor.tensor.random.op import RandomVariable
 Shapes = Mapping[str, tuple[int, ...]]
 # The families of effects, and where their loc and scale stand among the parameters
 LOC_AND_SCALE = {"normal": 0, "laplace": 0, "logistic": 0, "cauchy": 0, "t": 1}
+# Without the shapes, PyTensor 2 rewrites 0 / x for ever.
+SIMPLIFY = ("ShapeOpt", "canonicalize")
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,7 @@ def _in_terms_of(model: Any, outputs: list[Any], inputs: dict[Any, Any]) -> list
         replacements[value] = value.type.filter_variable(tensor)
     copies = clone_replace([_plain(x) for x in outputs], replacements)
     checks = "check_parameter_to_ninf_switch" if model.check_bounds else "remove_check_parameter"
-    passes = ["canonicalize", "stabilize", f"local_{checks}"]
+    passes = [*SIMPLIFY, "stabilize", f"local_{checks}"]
     if "pytensor.xtensor" in sys.modules:  # under PyTensor 2, asking sooner breaks its import
         passes.append("lower_xtensor")
     # Removing views would remove any instruction to stop a gradient.

@@ -24,7 +24,7 @@ from pytensor.tensor.elemwise import Elemwise
 from arviz_ic.kernels import Array
 from arviz_ic.models.effects import mean_and_sd
 from arviz_ic.models.pymc.batches import dependents
-from arviz_ic.models.pymc.graphs import Unconstrained, total
+from arviz_ic.models.pymc.graphs import SIMPLIFY, Unconstrained, total
 from arviz_ic.models.traced import Launch
 
 NO_DERIVATIVE = (NotImplementedError, MethodNotDefined, NullTypeGradError)
@@ -106,7 +106,7 @@ def _shielded(term: Any, kept: Any, moving: set[Any]) -> Any:
 def _with_gradient(density: Any, u: Any) -> Any:
     """Differentiate now: a sampler would first simplify the shielding switches away."""
     slope = pytensor.grad(density, u, disconnected_inputs="ignore")
-    density, slope = rewrite_graph([density, slope], include=["canonicalize"])
+    density, slope = rewrite_graph([density, slope], include=SIMPLIFY)
     inputs = [x.type() for x in (density, slope, u)]
 
     def pullback(inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
