@@ -143,7 +143,8 @@ class TestRepair:
     @pytest.mark.backends
     def test_with_real_samplers(self):
         cases = [(loo_repair.outlier, 30, 30), (loo_repair.leverage, 30, 25)]
-        table = pd.DataFrame(loo_repair.study([*cases, (loo_repair.wide, 30, 20)]))
+        cases.append((loo_repair.wide, 30, 20))
+        table = pd.DataFrame(loo_repair.study(cases, draws=2000))  # so that the fits' R-hat is fine
         assert not table.bad.any() and not table.doubtful.any() and table.psis.max() > 10
 
 
@@ -258,7 +259,9 @@ def test_results_go_everywhere(ic, options, tmp_path):
         "lower is better" in result.ic.summary()
         and "lower is better" in table.ic.plot().get_xlabel()
     )
-    assert result.ic.plot("chains").lines[1].get_ydata() == pytest.approx(result.by_chain.values)
+    assert list(result.ic.plot("chains").lines[1].get_ydata()) == pytest.approx(
+        result.by_chain.values
+    )
 
 
 class TestHoldout:

@@ -40,12 +40,12 @@ def compiled(name, n, d):
     return model, zoo.need("nutpie").compile_pymc_model(model, freeze_model=False)
 
 
-def fitted(name, X, y, seed):
+def fitted(name, X, y, seed, draws):
     pm, (model, program) = zoo.need("pymc"), compiled(name, *X.shape)
     pm.set_data({"X": X, "outcome": y}, model=model)
     options = {"seed": seed, "chains": 4, "tune": 500, "target_accept": 0.9, "progress_bar": False}
     program = program.with_data(X=X, outcome=y)
-    return zoo.need("nutpie").sample(program, save_warmup=False, **options), model
+    return zoo.need("nutpie").sample(program, draws=draws, save_warmup=False, **options), model
 
 
 def normal_looic(X, y):
@@ -126,12 +126,12 @@ def matched_by_arviz(fit, model):
         return None
 
 
-def study(cases, seed=0, peer=False):
+def study(cases, seed=0, peer=False, draws=1000):
     """Errors are of elpd, in nats."""
     rng = np.random.default_rng(seed)
     for family, n, size in cases:
         name, X, y, looic, choice = family(rng, n, size)
-        fit, model = fitted(name, X, y, int(rng.integers(2**31)))
+        fit, model = fitted(name, X, y, int(rng.integers(2**31)), draws)
         start = time.perf_counter()
         result = azic.loo(fit, model, max_refits=None, **choice)
         row = {"family": family.__name__, "n": n, "size": size, "s": time.perf_counter() - start}
