@@ -10,8 +10,8 @@ from arviz_ic.errors import listing
 from arviz_ic.results.builder import lines
 
 UNCHECKED = (
-    "The observed values were not checked, as none came with the log-likelihood. Make sure that "
-    "all models scored the same data."
+    "The observed values were not checked, as they were transformed or did not come with the "
+    "log-likelihood. Make sure that all models scored the same data."
 )
 
 

@@ -104,11 +104,11 @@ def _bayes_factor(ranking: Ranking, best: Row, rival: Row) -> str:
     reach = 0 if math.isnan(error) else 2 * error
     words = dict.fromkeys(EVIDENCE[bisect(EVIDENCE_STEPS, gap + x)] for x in (-reach, reach))
     factor, low, high = (exponential(gap + x) for x in (0, -reach, reach))
+    span = "" if low == high else f" ({low} to {high} within two Monte Carlo errors)"
     exact = ranking.criterion.variable == "free_energy"
     return (
         f"The Bayes factor of {best.name!r} over {rival.name!r} is {'' if exact else 'roughly '}"
-        f"{factor} ({low} to {high} within two Monte Carlo errors): {' to '.join(words)} evidence "
-        "on the scale of Kass and Raftery (1995)."
+        f"{factor}{span}: {' to '.join(words)} evidence on the scale of Kass and Raftery (1995)."
     ) + ("" if exact else f" {ranking.criterion.title} only approximates it; see azic.free_energy.")
 
 

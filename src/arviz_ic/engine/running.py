@@ -29,7 +29,7 @@ def default_threads() -> int:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """BLAS threads would fight the engine's, and make it four times slower."""
+    """BLAS threads would fight those of the engine or of the chains, at a fourfold cost."""
     # The limit is process-wide. With a shared stack, the last caller to leave lifts it.
     with _limits_lock:
         _limits.append(_libraries().limit(limits=1, user_api="blas"))

@@ -10,7 +10,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from arviz_ic.engine.running import default_threads
+from arviz_ic.engine.running import default_threads, serial_blas
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Plan, Points, cannot_start
 from arviz_ic.models.pymc.target import Target
@@ -48,7 +48,7 @@ class Nutpie:
             with suppress(KeyError):  # it was optimised away
                 compiled = compiled.with_data(**{name: data.get(x, x.get_value(borrow=True))})
         seeds = np.random.default_rng(plan.seed).integers(2**31, size=plan.chains)
-        with ExitStack() as cleanup:
+        with serial_blas(), ExitStack() as cleanup:
             running = []
             # nutpie takes one start a run.
             for origin, seed in zip(launch.starts, seeds, strict=True):
