@@ -19,6 +19,8 @@ from benchmarks.model_cases import LIBRARIES, NAMES, build
 from tests.known import groups_of, make_fit, without
 from tests.studies import quiet
 
+SLOW = 10  # seconds, beside which it hardly matters whether the disk cache is warm
+
 
 def refit(case, model):
     """One run of 4 x (100 + 250) without the first observation. A repair scans only once."""
@@ -69,6 +71,8 @@ def fitted(library, name):
     for _ in range(2 if library == "pymc" else 1):  # the first fills PyMC's disk cache
         (_, complete), fit_time = timed(default_fit, library, build(library, name))
         fit, own_time = timed(complete)
+        if fit_time > SLOW:
+            break
     fit = make_fit(**{name: group.as_numpy() for name, group in groups_of(fit).items()})
     own_time += timed(azic.waic, fit)[1]
     bare = without(fit, "log_likelihood")
@@ -81,10 +85,12 @@ def first_and_second(library, name, case, call):
         from arviz_ic.models.numpyro.programs import programs_by_fingerprint
 
         programs_by_fingerprint.cache_clear()
-    else:
-        call(case, build(library, name))
     model = build(library, name)
-    return [timed(call, case, model)[1] for _ in range(2)]
+    first = timed(call, case, model)[1]
+    if library == "pymc" and first < SLOW:  # that call filled the disk cache
+        model = build(library, name)
+        first = timed(call, case, model)[1]
+    return first, timed(call, case, model)[1]
 
 
 def main():

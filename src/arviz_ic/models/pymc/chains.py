@@ -43,17 +43,18 @@ class Nutpie:
     def sample(self, launch: Launch) -> Chains:
         import nutpie
 
-        plan, compiled, data = launch.plan, self.compiled, self.target.data(launch)
+        plan, compiled, target = launch.plan, self.compiled, self.target
         for x, name in self.names.items():
             with suppress(KeyError):  # it was optimised away
-                compiled = compiled.with_data(**{name: data.get(x, x.get_value(borrow=True))})
+                compiled = compiled.with_data(**{name: x.get_value(borrow=True)})
         seeds = np.random.default_rng(plan.seed).integers(2**31, size=plan.chains)
         with serial_blas(), ExitStack() as cleanup:
             running = []
             # nutpie takes one start a run.
             for origin, seed in zip(launch.starts, seeds, strict=True):
+                settings = {self.names[target.settings]: target.settings_for(launch, origin)}
                 chain = nutpie.sample(
-                    compiled.with_data(**{self.names[self.target.origin]: origin}),
+                    compiled.with_data(**settings),
                     draws=plan.draws,
                     tune=plan.tune,
                     chains=1,
@@ -133,8 +134,7 @@ class StepMethods:
 
     def sample(self, launch: Launch, discrete: Points) -> Chains:
         target, plan, origin, spread = self.target, launch.plan, launch.starts[0], launch.spread
-        for x, value in (target.data(launch) | {target.origin: origin}).items():
-            x.set_value(value)
+        target.settings.set_value(target.settings_for(launch, origin))
         starts = [
             {f"k{i}": discrete[name][chain] for i, name in enumerate(self.names)}
             | ({"u": (launch.starts[chain] - origin) / spread} if target.size else {})

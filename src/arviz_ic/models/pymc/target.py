@@ -5,7 +5,9 @@ where the sampler's coordinates are origin + spread x u. That is how a chain get
 first metric without compiling again.
 """
 
+import math
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,12 +37,16 @@ class Target:
     def __init__(self, graph: Unconstrained, cells: list[tuple[int, ...]]) -> None:
         (self.size,) = graph.z.type.shape
         self.discrete, self.u = graph.discrete, graph.z.type()
-        self.weights = [_data(f"weight{i}", shape) for i, shape in enumerate(cells)]
-        self.origin, self.spread, self.precision, self.tilt = (
-            _data(name, (self.size,)) for name in ("origin", "spread", "precision", "tilt")
+        # All in one vector, as each shared variable adds to the time that nutpie takes to compile.
+        shapes = [(self.size,)] * 4 + cells
+        ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
+        self.settings = pytensor.shared(np.ones(ends[-1]), "settings", shape=(ends[-1],))
+        origin, spread, self.precision, self.tilt, *weights = (
+            self.settings[start:stop].reshape(shape)
+            for (start, stop), shape in zip(pairwise(ends), shapes, strict=True)
         )
-        z, jacobian = self._to_z(graph, self.origin + self.spread * self.u)
-        density = _weighted(graph, self.weights)
+        z, jacobian = self._to_z(graph, origin + spread * self.u)
+        density = _weighted(graph, weights)
         self.density = graph_replace(density, {graph.z: z}, strict=False) + jacobian
         try:
             self.density, self.smooth = _with_gradient(self.density, self.u), True
@@ -57,22 +63,14 @@ class Target:
             z, jacobian = z[place].set(mean + sd * v[place]), jacobian + pt.log(sd).sum()
         return z, jacobian
 
-    def data(self, launch: Launch) -> dict[Any, Array]:
-        """The values of the shared variables that belong to a run, but for the origin."""
-        return dict(zip(self.weights, launch.weights.values(), strict=True)) | {
-            self.spread: launch.spread,
-            self.precision: launch.coordinates.precision,
-            self.tilt: launch.coordinates.tilt,
-        }
+    def settings_for(self, launch: Launch, origin: Array) -> Array:
+        parts = (origin, launch.spread, launch.coordinates.precision, launch.coordinates.tilt)
+        return np.concatenate([np.ravel(x) for x in (*parts, *launch.weights.values())])
 
     def add_to_model(self, replacements: dict[Any, Any]) -> None:
         u = pm.Flat("u", shape=self.size) if self.size else pt.zeros(0)
         density = graph_replace(self.density, replacements | {self.u: u}, strict=False)
         pm.Potential("density", density)
-
-
-def _data(name: str, shape: tuple[int, ...]) -> Any:
-    return pytensor.shared(np.ones(shape), name, shape=shape)
 
 
 def _weighted(graph: Unconstrained, weights: list[Any]) -> Any:
