@@ -16,7 +16,7 @@ from arviz_ic.kernels import Array
 
 def in_slabs(terms: list[Term], size: int, cleanup: ExitStack) -> list[Term]:
     """Compute each batch of draws once, for all terms. A slab has about `size` values."""
-    stores = [Slabs(term.values.shape[:2], term.index.size, size) for term in terms]
+    stores = [Slabs(term.values, term.index.size, size) for term in terms]
     for store in stores:
         cleanup.enter_context(store.scratch.file)
     batches = [
@@ -36,23 +36,24 @@ def in_slabs(terms: list[Term], size: int, cleanup: ExitStack) -> list[Term]:
 class Slabs:
     """A file of (chain, draw, cell) arrays, one after another, each for a few adjacent cells."""
 
-    def __init__(self, samples: tuple[int, int], cells: int, size: int) -> None:
-        self.samples, self.rows = samples, math.prod(samples)
+    def __init__(self, source: Reader, cells: int, size: int) -> None:
+        self.samples = samples = source.shape[:2]
+        self.rows, self.dtype = math.prod(samples), np.dtype(source.precision)
         self.width = max(size // self.rows, 1)
-        self.scratch = Scratch(8 * self.rows * cells)
+        self.scratch = Scratch(self.dtype.itemsize * self.rows * cells)
         self.reader = Reader(self._read, (*samples, cells), (*samples, self.width), thrifty=True)
 
     def write(self, chain: int, draw: int, values: Array) -> None:
         row, values = chain * self.samples[1] + draw, values.reshape(len(values), -1)
         for start in range(0, values.shape[1], self.width):
-            part = np.ascontiguousarray(values[:, start : start + self.width], float)
-            self.scratch.write(8 * (start * self.rows + row * part.shape[1]), part)
+            part = np.ascontiguousarray(values[:, start : start + self.width], self.dtype)
+            self.scratch.write(part.itemsize * (start * self.rows + row * part.shape[1]), part)
 
     def _read(self, box: Box) -> Array:
         slabs = []
         for start in range(box[2].start, box[2].stop, self.width):
-            slab = np.empty((*self.samples, min(self.width, box[2].stop - start)))
-            self.scratch.file.seek(8 * start * self.rows)
+            slab = np.empty((*self.samples, min(self.width, box[2].stop - start)), self.dtype)
+            self.scratch.file.seek(slab.itemsize * start * self.rows)
             self.scratch.file.readinto(slab.data.cast("B"))
             slabs.append(slab)
         return slabs[0] if len(slabs) == 1 else np.concatenate(slabs, axis=2)

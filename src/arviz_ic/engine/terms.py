@@ -21,6 +21,7 @@ class Reader:
     thrifty: bool = False  # small reads cost little more than large ones
     by_draws: bool = False  # computed a batch of draws at a time: only whole chunks will do
     any_thread: bool = False  # threads gain by reading it together
+    precision: type = float  # holds its values exactly
 
     def __getitem__(self, box: Box) -> Array:
         return self.read(box)

@@ -29,6 +29,7 @@ def computed(bound: BoundModel, observed: xr.Dataset) -> dict[str, Draws]:
             (*bound.samples.shape, *shape),
             (1, BATCHES * bound.batch, *shape),
             by_draws=True,
+            precision=bound.model.precision,
         )
         return Draws(name, reader, bound.samples, Layout.of(cells))
 

@@ -32,6 +32,7 @@ class Model(ABC):
     terms: Sequence[str] = ()  # observed variables and factors
     factors: Sequence[str] = ()  # terms that are neither a parameter's prior nor observed
     imputed: Sequence[str] = ()  # free parameters that stand for missing outcomes
+    precision: type = float  # in which the terms are computed
 
     @abstractmethod
     def pointwise(self, points: Points) -> Points:

@@ -39,7 +39,7 @@ class NumPyroAdapter(TracedModel, Multilevel, Multivariate):
     ) -> None:
         """`last_state` is that of the MCMC run, which leaves any `numpyro.param` as it was."""
         args, kwargs = tuple(map(current, args)), {name: current(x) for name, x in kwargs.items()}
-        self.kwargs = kwargs
+        self.kwargs, self.precision = kwargs, jnp.result_type(float).type
         self.sites = sites = Sites(lambda: fn(*args, **kwargs), drawn, last_state is not None)
         self.names, self.terms, self.factors = list(sites.types), sites.terms, sites.factors
         self.constraints, self.improper = sites.constraints, sites.improper
