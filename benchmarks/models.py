@@ -67,13 +67,17 @@ def default_fit(library, model):
     return az.from_numpyro(mcmc), lambda: az.from_numpyro(mcmc, log_likelihood=True)
 
 
+def in_memory(complete):
+    """JAX returns before it has computed its arrays."""
+    return make_fit(**{name: group.as_numpy() for name, group in groups_of(complete()).items()})
+
+
 def fitted(library, name):
     for _ in range(2 if library == "pymc" else 1):  # the first fills PyMC's disk cache
         (_, complete), fit_time = timed(default_fit, library, build(library, name))
-        fit, own_time = timed(complete)
+        fit, own_time = timed(in_memory, complete)
         if fit_time > SLOW:
             break
-    fit = make_fit(**{name: group.as_numpy() for name, group in groups_of(fit).items()})
     own_time += timed(azic.waic, fit)[1]
     bare = without(fit, "log_likelihood")
     return SimpleNamespace(fit=fit, bare=bare, fit_time=fit_time, own_time=own_time)

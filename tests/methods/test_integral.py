@@ -27,6 +27,16 @@ def test_error_is_the_real_spread(rho):
     assert 0.8 < np.sqrt(np.mean([(x.log_value / x.error) ** 2 for x in runs])) < 1.25
 
 
+def test_the_density_s_values_refine_a_nearly_normal_proposal():
+    rng = np.random.default_rng(0)
+    draws = (np.log(rng.gamma(200, size=(4, 300, 5))) for _ in range(50))
+    runs = [bridged(lambda z: (200 * z - np.exp(z)).sum(axis=1), z, rng) for z in draws]
+    gaps = np.array([x.log_value for x in runs]) - 5 * special.gammaln(200)
+    assert 0.75 < np.sqrt(np.mean((gaps / [x.error for x in runs]) ** 2)) < 1.25
+    # Twenty moments from 400 draws would alone cost sqrt(20 / 400 / 2400) = 0.0046.
+    assert gaps.std() < 0.0023
+
+
 def test_warping_holds_up_on_many_skewed_coordinates():
     rng = np.random.default_rng(0)
     z = np.log(rng.exponential(size=(4, 600, 80)))

@@ -9,7 +9,7 @@ from scipy import special
 from arviz_ic.kernels import Array
 from arviz_ic.kernels.pareto import smooth_weights
 from arviz_ic.methods.bridge import bridge
-from arviz_ic.methods.evidence.proposal import from_draws, from_gradients
+from arviz_ic.methods.evidence.proposal import from_draws, from_gradients, refined
 from arviz_ic.results.diagnostics import mcse
 
 # Each third of every chain is weighed by the proposal of the third before it. Two halves that
@@ -55,7 +55,7 @@ def integral(
     for training, fold in zip([folds[-1], *folds], folds, strict=False):
         seen = z[:, training].reshape(-1, size)
         if slopes is None:
-            proposal = from_draws(seen)
+            proposal = refined(from_draws(seen), seen, at_draws[:, training].ravel())
         else:
             proposal = from_gradients(seen, slopes[:, training].reshape(-1, size))
         proposed.append(proposal.draw(rng, chains * len(fold)))

@@ -4,7 +4,7 @@ It is a normal distribution, after each skewed or heavy-tailed coordinate has be
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ INNER, OUTER = 0.7, 2.0  # the normal scores at which a warp matches the draws' 
 TAILS = np.geomspace(0.3, 4, 40)  # from nearly uniform to heavier than Cauchy
 LEAST_GAIN = 5.0  # nats over all draws; a warp's two extra parameters gain about 1 by chance
 RIDGE = 1e-10  # keeps a covariance of standardised values invertible
+MOST_REFINED = 15  # dimensions; the regression has about half their square in terms
+WIDENING = 1.01  # of a refined proposal, so that its error is Monte Carlo error and not rounding
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,13 @@ class Proposal:
         noise = rng.standard_normal((size, len(self.mean)))
         return self.warp.bend(self.mean + self.scale * ((noise * self.lengths) @ self.axes.T))
 
-    def log_density(self, z: Array) -> Array:
+    def standardised(self, z: Array) -> tuple[Array, Array]:
+        """The standard normals, and the warp's log slopes."""
         u, log_slopes = self.warp.straighten(z)
-        noise = ((u - self.mean) / self.scale) @ self.axes / self.lengths
+        return ((u - self.mean) / self.scale) @ self.axes / self.lengths, log_slopes
+
+    def log_density(self, z: Array) -> Array:
+        noise, log_slopes = self.standardised(z)
         constant = np.log(self.scale * self.lengths * math.sqrt(2 * math.pi)).sum()
         return log_slopes.sum(axis=1) - np.einsum("pd,pd->p", noise, noise) / 2 - constant
 
@@ -88,6 +94,32 @@ def from_draws(z: Array) -> Proposal:
     if not warp.columns.size:
         return _normal(z, UNWARPED)
     return max(_normal(z, warp), _normal(z, UNWARPED), key=lambda x: x.log_density(z).sum())
+
+
+def refined(proposal: Proposal, z: Array, at_draws: Array) -> Proposal:
+    """Regress what the proposal misses of the log density on a quadratic, and take that in.
+
+    Near a normal target, the density's values tell its shape far better than the draws' places.
+    """
+    size = z.shape[1]
+    rows, columns = np.triu_indices(size)
+    if size > MOST_REFINED or len(z) < 5 * (size + rows.size) or not np.isfinite(at_draws).all():
+        return proposal
+    x, missed = proposal.standardised(z)[0], at_draws - proposal.log_density(z)
+    design = np.column_stack([x, x[:, rows] * x[:, columns]])
+    design -= design.mean(axis=0)
+    fitted = np.linalg.lstsq(design.T @ design, design.T @ (missed - missed.mean()))[0]
+    curvature = np.zeros((size, size))
+    curvature[rows, columns] = fitted[size:]
+    precision = np.eye(size) - curvature - curvature.T
+    # Only a small correction can be trusted beyond the draws.
+    if not (np.abs(np.linalg.eigvalsh(precision) - 1) < 0.5).all():
+        return proposal
+    root = proposal.axes * proposal.lengths
+    variances, axes = np.linalg.eigh(root @ np.linalg.solve(precision, root.T))
+    mean = proposal.mean + proposal.scale * (root @ np.linalg.solve(precision, fitted[:size]))
+    lengths = WIDENING * np.sqrt(np.maximum(variances, RIDGE))
+    return replace(proposal, mean=mean, axes=axes, lengths=lengths)
 
 
 def from_gradients(z: Array, slopes: Array) -> Proposal:
