@@ -94,7 +94,8 @@ def first_and_second(library, name, case, call):
     if library == "pymc" and first < SLOW:  # that call filled the disk cache
         model = build(library, name)
         first = timed(call, case, model)[1]
-    return first, timed(call, case, model)[1]
+    repeats = 3 if first < SLOW / 3 else 1
+    return first, np.median([timed(call, case, model)[1] for _ in range(repeats)])
 
 
 def main():
