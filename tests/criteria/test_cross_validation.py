@@ -11,6 +11,7 @@ import pytest
 import xarray as xr
 
 import arviz_ic as azic
+from arviz_ic.kernels import generalised_pareto
 from arviz_ic.methods.sampling.refits import Refits
 from tests import zoo
 from tests.known import ARVIZ_0, Gaussian, groups_of, make_fit, within_mcse
@@ -92,6 +93,15 @@ class TestRepair:
         with mock.patch.object(Refits, "__init__", side_effect=AssertionError):
             result = azic.loo(PLAIN.fit(), model_of(PLAIN))
         assert result.looic == azic.loo(PLAIN.fit()).looic
+
+    def test_a_k_that_is_low_by_chance_hides_nothing(self):
+        lucky = mock.patch.object(
+            generalised_pareto, "fit", lambda x: (np.full(x.shape[1], 0.6), x.mean(axis=0))
+        )
+        with lucky:
+            plain, result = azic.loo(GROSS.fit()), azic.loo(GROSS.fit(), model_of(GROSS))
+        assert not plain.warning and not within_mcse(plain, GROSS.looic, slack=1)
+        assert within_mcse(result, GROSS.looic, slack=0.5)
 
     def test_over_budget_it_spends_nothing(self):
         fit, model = GROSS.fit(), model_of(GROSS)

@@ -159,7 +159,7 @@ CASES = [
 if __name__ == "__main__":
     quiet()
     rows = []
-    for row in study(CASES, seed=2, peer=not ARVIZ_0):  # the rules were tuned on seeds 0 and 1
+    for row in study(CASES, seed=3, peer=not ARVIZ_0):  # the rules were tuned on seeds 0 to 2
         print(row, file=sys.stderr, flush=True)
         rows.append(row)
     table = pd.DataFrame(rows)

@@ -35,6 +35,7 @@ from arviz_ic.results.estimate import Findings
 PSIS, INTEGRATED, MATCHED, REFITTED = "psis", "integration", "moment matching", "refit"
 # PSIS errs in one direction, so where many observations are hard, small errors add up.
 MANY, MIDDLING_K, MIDDLING_VARIANCE = 3, 0.5, 0.5
+GROSS_VARIANCE = 1.5  # with this, a middling k is repaired even if it stands alone
 MOST_DECLINED = 5  # in a row, mildest first, before moment matching is given up
 RUNS_PER_REFIT = 2  # for an estimate of the time; a gross outlier takes ten
 
@@ -99,9 +100,12 @@ def _needy(scan: Scan) -> Array:
     """The observations to repair, the mildest first."""
     assert scan.psis is not None
     chosen, variance = psis_fails(scan), scan.moments.variance
-    if chosen.sum() >= MANY:  # k is noisy, so a large variance counts too
-        chosen = chosen | ((scan.psis.k > MIDDLING_K) & (variance > MIDDLING_VARIANCE / 5))
+    middling = scan.psis.k > MIDDLING_K
+    # k is noisy: under its limit by chance, it can hide an error of 3 nats. So variances count too.
+    if chosen.sum() >= MANY or scan.observations.likelihood.integrated:
+        chosen = chosen | (middling & (variance > MIDDLING_VARIANCE / 5))
         chosen = chosen | (variance > MIDDLING_VARIANCE)
+    chosen = chosen | (middling & (variance > GROSS_VARIANCE))
     return np.flatnonzero(chosen)[np.argsort(variance[chosen], kind="stable")]
 
 
