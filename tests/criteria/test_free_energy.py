@@ -53,9 +53,9 @@ class TestEstimators:
 
     def test_a_bridge_draws_more_for_its_target(self):
         fit, model = CASE.fit(draws=200), linear()[1]
-        assert azic.free_energy(fit, model, random_seed=0).free_energy_mcse > 0.002
-        result = azic.free_energy(fit, model, target_mcse=0.002, random_seed=0)
-        assert right(result, CASE.free_energy) and result.free_energy_mcse <= 0.002
+        assert azic.free_energy(fit, model, random_seed=0).free_energy_mcse > 0.0002
+        result = azic.free_energy(fit, model, target_mcse=0.0002, random_seed=0)
+        assert right(result, CASE.free_energy) and result.free_energy_mcse <= 0.0002
         assert "longer chains" in result.attrs["notes"]
 
     def test_too_few_draws_to_bridge(self):

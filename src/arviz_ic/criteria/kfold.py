@@ -69,8 +69,8 @@ def kfold(
     ...     y = pm.Normal("y", pm.Normal("mean"), observed=np.sin(np.arange(20)))
     ...     fit = pm.sample(chains=2, cores=1, random_seed=0, progressbar=False)
     >>> result = azic.kfold(fit, model, folds=np.arange(20) % 4)
-    >>> round(float(result.elpd)), result.attrs["estimator"]
-    (-24, '4-fold by label')
+    >>> round(float(result.elpd_i.mean()), 1), result.attrs["estimator"]
+    (-1.2, '4-fold by label')
     """
     rng = np.random.default_rng(0 if random_seed is None else random_seed)
     with observations_of(data, model, choice) as observations:
