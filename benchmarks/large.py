@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import arviz_ic as azic
 from benchmarks.shapes import WRITERS, extra_memory, fit_of, normal, read_once, seconds, show
 
 SCORE = """import sys, time, warnings, arviz_ic as azic
@@ -22,7 +23,7 @@ print(waic, seconds, int(peak) / 1000)"""
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     fit = fit_of(normal(1000, 100_000))
-    expected = float(fit.waic().waic)
+    expected = float(azic.waic(fit).waic)
     rows = {"in memory": (np.nan, seconds(fit.waic, 4), extra_memory(fit, {})[0])}
     for label in ("uncompressed", "compressed", "chunked by draw"):
         with tempfile.TemporaryDirectory() as folder:

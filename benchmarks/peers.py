@@ -8,6 +8,7 @@ from pathlib import Path
 import arviz as az
 import pandas as pd
 
+import arviz_ic as azic
 from benchmarks.shapes import SHAPES, seconds, show
 
 R_CODE = """a <- commandArgs(TRUE); n <- as.numeric(a[2:3])
@@ -23,7 +24,7 @@ def times(shape, path):
     ll.tofile(path)
     command = ["Rscript", "-e", R_CODE, path, str(ll[0].size), str(len(ll))]
     return [
-        seconds(fit.waic),
+        seconds(lambda: azic.waic(fit)),
         seconds(lambda: az.loo(fit, reff=1.0, pointwise=True)),
         *map(float, subprocess.check_output(command, text=True).split()),
     ]
