@@ -102,9 +102,10 @@ def refined(proposal: Proposal, z: Array, at_draws: Array) -> Proposal:
     Near a normal target, the density's values tell its shape far better than the draws' places.
     """
     size = z.shape[1]
-    rows, columns = np.triu_indices(size)
-    if size > MOST_REFINED or len(z) < 5 * (size + rows.size) or not np.isfinite(at_draws).all():
+    terms = size * (size + 3) // 2
+    if size > MOST_REFINED or len(z) < 5 * terms or not np.isfinite(at_draws).all():
         return proposal
+    rows, columns = np.triu_indices(size)
     x, missed = proposal.standardised(z)[0], at_draws - proposal.log_density(z)
     design = np.column_stack([x, x[:, rows] * x[:, columns]])
     design -= design.mean(axis=0)

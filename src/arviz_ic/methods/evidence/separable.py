@@ -22,7 +22,7 @@ TOLERANCE = 5e-3  # nats, of those tests and of the quadrature
 
 
 @dataclass(frozen=True)
-class NormalEffects:
+class LinearEffects:
     """Coordinates that are normal given the others, with a mean and log sd linear in those."""
 
     normal: Array  # a mask
@@ -69,7 +69,7 @@ def separable_integral(
     return float(level + totals.sum() + size * np.log(2 * np.pi) / 2)
 
 
-def _effects(log_density: LogDensity, draws: Array, hyper: Array) -> NormalEffects | None:
+def _effects(log_density: LogDensity, draws: Array, hyper: Array) -> LinearEffects | None:
     size, base, steps = draws.shape[1], draws[0], np.maximum(draws.std(axis=0), 1)
     if 4 * size**2 > MOST_VALUES:
         return None
@@ -94,7 +94,7 @@ def _effects(log_density: LogDensity, draws: Array, hyper: Array) -> NormalEffec
     found = np.array([mean, np.log(variance) / 2])
     if not np.isfinite(found).all():
         return None
-    return NormalEffects(normal, base[~normal], found[:, 0], found[:, 1:] - found[:, :1])
+    return LinearEffects(normal, base[~normal], found[:, 0], found[:, 1:] - found[:, :1])
 
 
 def _slices(log_density: LogDensity, centre: Array, spread: Array) -> tuple[Array, Array, Array]:
