@@ -109,13 +109,13 @@ def wbic(
         n = observation_count(scan, n_obs)
         beta = 1 / math.log(n)
         if observations.has_model:
-            refits = Refits(scan, rng, sample_kwargs)
-            estimate = _from_model(refits, beta)
-            estimate = replace(estimate, findings=estimate.findings | free_energy_beside(refits))
+            estimate, beside = Refits(scan, rng, sample_kwargs).side_by_side(
+                lambda refits: _from_model(refits, beta),
+                lambda refits: free_energy_beside(refits) | loo_beside(scan),
+            )
         else:
-            estimate = _from_draws(scan, drawn_at, beta)
-        count = Findings(variables={"n_data_points": n})
-        return build(WBIC, scan, estimate, count, loo_beside(scan))
+            estimate, beside = _from_draws(scan, drawn_at, beta), loo_beside(scan)
+        return build(WBIC, scan, estimate, Findings(variables={"n_data_points": n}), beside)
 
 
 def _from_model(refits: Refits, beta: float) -> Estimate:

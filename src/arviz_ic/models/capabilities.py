@@ -167,12 +167,15 @@ class Plan:
 class Run:
     points: Points  # the free parameters, with the chains joined
     diverging: Array  # (chain, draw)
+    total: Array | None = None  # (chain, draw): the unweighted sum of all terms, if it came along
 
 
 class Refit(Density):
     """Samples prior x exp(weighted terms). It is compiled once for all weights."""
 
     LACKING = f"A plain function has no prior, so it cannot be sampled or refitted. Pass {MODELS}."
+
+    out_of_process: bool = False  # whether other processes do the work, so that calls can overlap
 
     @abstractmethod
     def sample(self, plan: Plan) -> Run:

@@ -14,7 +14,10 @@ from scipy import stats
 
 import arviz_ic as azic
 from arviz_ic.models import adapt
+from arviz_ic.models.cache import Programs
 from arviz_ic.models.capabilities import Plan
+from arviz_ic.models.stan.elementwise import Elementwise
+from arviz_ic.models.stan.syntax import parse
 from tests import zoo
 from tests.known import Gaussian, make_fit, within_mcse, without
 
@@ -70,6 +73,28 @@ class TestDensity:
         totals = adapter(model).totals({name: b[:, 0] if checked else b}, {"log_lik": weights})
         assert totals == pytest.approx((weights * MEAN.pointwise(b)).sum(axis=1), rel=1e-11)
 
+    @pytest.mark.parametrize("checked", [False, True])
+    def test_a_tempered_run_brings_its_log_likelihood(self, checked):
+        model, name = (awkward(2, beta=3.0), "mu") if checked else (zoo.linear("stan", MEAN), "b")
+        run = adapter(model).sample(plan({"log_lik": 0.3}, None, draws=20))
+        exact = MEAN.pointwise(run.points[name].reshape(-1, 1)).sum(axis=1)
+        assert run.total.ravel() == pytest.approx(exact, rel=1e-11)
+
+    def test_chains_are_the_same_however_they_share_processes(self, monkeypatch):
+        model, runs = adapter(zoo.linear("stan", MEAN)), []
+        for cores in (1, 2):
+            monkeypatch.setattr("arviz_ic.models.stan.chains.default_threads", lambda n=cores: n)
+            runs.append(model.sample(plan({}, {"b": np.array([[0.0], [1.0]])}, draws=20)))
+        assert np.array_equal(runs[0].points["b"], runs[1].points["b"])
+
+    def test_data_that_are_edited_in_place_are_used(self):
+        case, b = Gaussian.regression(40, 3), np.ones((1, 3))
+        model = zoo.linear("stan", case)
+        for _ in range(2):
+            exact = stats.norm.logpdf(b, 0, case.prior_sd).sum() + case.pointwise(b).sum()
+            assert adapter(model).log_density(b, {}) == pytest.approx(exact)
+            model.data["y"] += 1
+
     def test_a_plain_prior_is_known_to_be_normalised(self):
         model, z = adapter(zoo.hierarchical("stan")), np.linspace(-1, 1, 11)[None]
         scales = stats.halfnorm.logpdf(np.exp(z[0, 1:3]), 0, 2).sum() + z[0, 1:3].sum()
@@ -113,6 +138,21 @@ class TestTransforms:
         theirs = ours._original.log_density(ours.constrain(z), jacobian=True)
         assert np.ptp(ours.log_density(z, {}) + lengths / 2 - theirs) < 1e-6
         assert azic.dic(run, model).p == pytest.approx(1, abs=0.4)
+
+    def test_constant_bounds_need_no_process(self):
+        model, _, points = every_kind()
+        ours = adapter(model)
+        below = Elementwise.of({"below": ours._declared["below"]}, points)
+        assert below.unconstrain(points) == pytest.approx(ours.unconstrain(points)[:, 19:23])
+        assert Elementwise.of(ours._declared, points) is None
+
+        statements = parse("matrix<lower=2>[2, 2] m;\nreal<lower=-1, upper=3> r;")
+        declared = {s.declares.name: s.declares for s in statements}
+        point = {"m": 2 + np.exp([[[0.0, 2], [1, 3]]]), "r": np.array([2.0])}
+        bounded, z = Elementwise.of(declared, point), np.array([[0, 1, 2, 3, np.log(3)]])
+        assert bounded.unconstrain(point) == pytest.approx(z)
+        assert all(x == pytest.approx(point[name]) for name, x in bounded.constrain(z).items())
+        assert np.isnan(bounded.unconstrain(point | {"r": np.array([3.1])})).all()
 
     def test_draws_rounded_onto_or_past_a_bound(self):
         model, _, points = every_kind()
@@ -229,6 +269,7 @@ class TestFiles:
         model = adapter(zoo.linear("stan", CASE))
         other = adapter(zoo.linear("stan", Gaussian(CASE.X, CASE.y, prior_sd=10.1)))
         model._original, model._derived = other._original, model._derived
+        model._programs = Programs()  # with no earlier proof
         with pytest.raises(ValueError, match="does not reproduce its density"):
             model.log_density(np.zeros((1, 3)), {})
 

@@ -1,11 +1,14 @@
 """Samples a fit's model again, with a weight on each observation."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from arviz_ic.engine.running import serial_blas
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.checks import check_prior
@@ -13,6 +16,9 @@ from arviz_ic.likelihood.scan import Scan
 from arviz_ic.methods.sampling.sampler import Sampler, Seed, Settings
 from arviz_ic.models.capabilities import Points, Refit, Run, Weights, capable
 from arviz_ic.models.points import weighted
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Refits:
@@ -32,6 +38,19 @@ class Refits:
         self.sampler = Sampler(self.model, self.settings, self.rng)
         if scan.observations.beta is None:
             check_prior(self.bound, scan.observations.fit)
+
+    def side_by_side(
+        self, main: Callable[["Refits"], T], side: Callable[["Refits"], U]
+    ) -> tuple[T, U]:
+        """Two jobs, at once if that gains time. Each has its own random numbers either way."""
+        other = copy.copy(self)
+        other.rng = np.random.default_rng(self.rng.integers(2**63))
+        other.sampler = Sampler(self.model, self.settings, other.rng)
+        if not self.model.out_of_process:
+            return main(self), side(other)
+        with serial_blas(), ThreadPoolExecutor(1) as pool:
+            aside = pool.submit(side, other)
+            return main(self), aside.result()
 
     def progress(self, description: str, runs: float | None = None) -> AbstractContextManager[Any]:
         """One bar for all runs in a `with` block. Their expected number gives the time left."""
@@ -55,6 +74,9 @@ class Refits:
     def log_likelihood(self, run: Run, coefficients: float | Array = 1.0) -> Array:
         """The sum of coefficient x log-likelihood at each (chain, draw), with 0 x inf = 0."""
         cells = dict.fromkeys(self.model.terms, 0.0) | self._on_cells(coefficients, unscored=0.0)
+        whole = all(((x == 1) | ~self._matters(name)).all() for name, x in cells.items())
+        if whole and run.total is not None and np.isfinite(run.total).all():
+            return run.total
         if (totals := self.model.totals(run.points, cells)) is None:
             parts = self.bound.pointwise(run.points)
             totals = np.concatenate([weighted(terms, cells) for terms in parts])

@@ -1,7 +1,7 @@
 """A Stan program as anyone writes it, with every capability."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,13 @@ import xarray as xr
 
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
+from arviz_ic.models.cache import Programs
 from arviz_ic.models.capabilities import Derivatives, Plan, Points, Refit, Run, Weights, stan_style
 from arviz_ic.models.multilevel import Effects, Multilevel
 from arviz_ic.models.points import count, evenly, take
 from arviz_ic.models.stan import Files, advice, build, chains, supports
 from arviz_ic.models.stan.derived import Derived
+from arviz_ic.models.stan.elementwise import Elementwise
 from arviz_ic.models.stan.flow import Program
 from arviz_ic.models.stan.inputs import Inputs
 from arviz_ic.models.stan.multilevel import StanEffects
@@ -31,6 +33,8 @@ STEP = 1e-4  # of central differences, in posterior sds: both of their errors ar
 class StanAdapter(Derivatives, Refit, Multilevel):
     """The user's executable gives the terms. All else takes the derived one, compiled on demand."""
 
+    out_of_process = True
+
     def __init__(
         self, model: Any, data: Any, temperature: str, posterior: xr.Dataset, wanted: list[str]
     ) -> None:
@@ -41,7 +45,9 @@ class StanAdapter(Derivatives, Refit, Multilevel):
             )
         if not isinstance(model, cmdstanpy.CmdStanModel | Files) or model.stan_file is None:
             raise TypeError("azic.StanModel needs a CmdStanModel(stan_file=...) and its data.")
-        program = Program(build.source_of(model))
+        self._programs = _programs_of(Path(model.stan_file).resolve())
+        source = build.source_of(model, self._programs)
+        program = self._programs.get("parsed", source, lambda: Program(source))
         outputs = program.declared("transformed parameters", "generated quantities")
         named = [name for name in outputs if name in wanted]
         self.terms = named or list(filter(stan_style, outputs))
@@ -65,6 +71,7 @@ class StanAdapter(Derivatives, Refit, Multilevel):
         executable, inputs = Path(model.exe_file), Inputs.of(data)
         self._original = Original(executable, inputs, program, self.terms).untempered(temperature)
         self._known: Points | None = None
+        self._version = source, executable.stat().st_mtime_ns, inputs.text, temperature, self.terms
 
     @property
     def normalised(self) -> bool:  # type: ignore[override]
@@ -178,6 +185,22 @@ class StanAdapter(Derivatives, Refit, Multilevel):
 
     @cached_property
     def _derived(self) -> Derived:
+        source = self._rewriting.source()
+        derived = self._programs.get("derived", (self._version, build.place(source)), self._derive)
+        build.compiled(source)  # again, if the cache has been emptied
+        return derived
+
+    @cached_property
+    def _weighted(self) -> Weighted:
+        """The proof holds for as long as the program and its data are the same."""
+        derived = self._derived
+        return self._programs.get(
+            "weighted",
+            (self._version, derived.executable, self._named),
+            lambda: verified(self._original, derived, self._anchors, self._named),
+        )
+
+    def _derive(self) -> Derived:
         program, roles, anchors = self._roles.program, self._roles, self._anchors
         expected = self._original_terms(anchors)
         used = program.needed(roles.increments + roles.effects, roles.terms)
@@ -189,16 +212,18 @@ class StanAdapter(Derivatives, Refit, Multilevel):
             raise advice.underivable(
                 f"the derived program does not compile.\n{error}\n", roles
             ) from None
-        derived = Derived(executable, self._original.inputs, self._rewriting)
+        elementwise = Elementwise.of(self._declared, anchors)
+        derived = Derived(executable, self._original.inputs, self._rewriting, elementwise)
         for name, values in derived.pointwise(anchors).items():
             known = ~np.isnan(expected[name])
             if not np.allclose(values[known], expected[name][known], rtol=1e-8, atol=1e-8):
                 raise advice.underivable(f"the derived program does not reproduce {name!r}", roles)
         return derived
 
-    @cached_property
-    def _weighted(self) -> Weighted:
-        return verified(self._original, self._derived, self._anchors, self._named)
+
+@lru_cache(maxsize=4)  # each holds its latest data, as text
+def _programs_of(stan_file: Path) -> Programs:
+    return Programs()
 
 
 def _holds_tuples(value: Any) -> bool:

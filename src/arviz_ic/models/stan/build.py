@@ -12,6 +12,7 @@ import cmdstanpy
 import platformdirs
 from filelock import FileLock
 
+from arviz_ic.models.cache import Programs
 from arviz_ic.models.stan import Files
 
 FINISHED = "finished"  # a mark, as an interrupted compile can leave half an executable
@@ -41,10 +42,12 @@ def canonical(path: Path, included: list[str]) -> str:
     return stanc(*CANONICAL, f"--include-paths={paths}", str(path))
 
 
-def source_of(model: Any) -> str:
+def source_of(model: Any, programs: Programs) -> str:
     """The canonical source of a CmdStanModel, or of a program's Files."""
     path = Path(model.stan_file)
-    known = isinstance(model, cmdstanpy.CmdStanModel) and b"#include" in path.read_bytes()
+    if b"#include" not in (text := path.read_bytes()):
+        return programs.get("source", text, lambda: canonical(path, []))
+    known = isinstance(model, cmdstanpy.CmdStanModel)
     return canonical(path, model.src_info()["included_files"] if known else [])
 
 
@@ -59,13 +62,13 @@ def _built_in() -> dict[str, str]:
 
 
 def is_compiled(source: str) -> bool:
-    files = _cached(source)
+    files = place(source)
     return files.exe_file.exists() and files.stan_file.with_name(FINISHED).exists()
 
 
 def compiled(source: str) -> Path:
     """The executable of a derived program. Processes that need the same one wait for each other."""
-    files = _cached(source)
+    files = place(source)
     if is_compiled(source):
         return files.exe_file
     program = files.stan_file
@@ -85,7 +88,7 @@ def compiled(source: str) -> Path:
     return files.exe_file
 
 
-def _cached(source: str) -> Files:
+def place(source: str) -> Files:
     root = os.environ.get("ARVIZ_IC_CACHE") or platformdirs.user_cache_dir("arviz-ic")
     # An executable is linked against the CmdStan that built it.
     identity = f"{cmdstanpy.cmdstan_path()}{cmdstanpy.cmdstan_version()}{source}"

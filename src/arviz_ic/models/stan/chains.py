@@ -1,7 +1,9 @@
-"""Runs Stan's NUTS on the derived program, one process a chain."""
+"""Runs Stan's NUTS on the derived program, one process a core."""
 
 import json
+import re
 import subprocess
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
@@ -13,6 +15,7 @@ from arviz_ic.engine.running import default_threads
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Plan, Run, cannot_start
 from arviz_ic.models.points import evenly, join
+from arviz_ic.models.stan.derived import TOTAL
 from arviz_ic.models.stan.process import OutsideSupport, Session, failure
 from arviz_ic.models.stan.weighted import Weighted
 
@@ -34,16 +37,25 @@ def sample(weighted: Weighted, plan: Plan) -> Run:
     if starts is not None and not weighted.flat(plan.weights).any():
         weighted.check_proper(starts[0])
     if starts is not None and frame:
-        starts = (starts - frame["centre"]) / frame["scale"]
-        if "rotation" in frame:
-            starts = np.linalg.solve(frame["rotation"], starts.T).T
+        moved, rotation = starts - frame["centre"], frame.get("rotation")
+        starts = (
+            moved / frame["scale"] if rotation is None else np.linalg.solve(rotation, moved.T).T
+        )
     names = list(derived.rewriting.program.declared("parameters"))
-    with derived.open(weighted.setting(plan.weights), **frame) as stan:
-        commands = [_command(stan, plan, chain, starts) for chain in range(plan.chains)]
-        _run_all(stan, commands, plan.tune + plan.draws, plan.advance)
-        draws = join(stan.read([*names, "divergent__"], f"{c}.csv") for c in range(plan.chains))
+    setting, cells = weighted.setting(plan.weights), weighted.flat({})
+    # A tempered run is always asked for its log-likelihood, and text costs more than adding it up.
+    tempered = bool(weighted.temperature(plan.weights))
+    more = frame | ({"n_weights": len(cells), "weights": cells} if setting.weights is None else {})
+    with derived.open(setting, TOTAL if tempered else 0, **more) as stan:
+        # Starting a process costs as much as a short chain. Only chains that tune can share one.
+        processes = min(default_threads(), plan.chains) if plan.tune else plan.chains
+        shares = np.array_split(np.arange(plan.chains), processes)
+        _run_all(stan, [_command(stan, plan, share, starts) for share in shares], plan.advance)
+        columns = [*names, "divergent__", "azic_total"]
+        draws = join(stan.read(columns, f"{chain}.csv") for chain in range(plan.chains))
     diverging = draws.pop("divergent__").reshape(plan.chains, plan.draws) > 0
-    return Run(points=draws, diverging=diverging)
+    total = draws.pop("azic_total").reshape(diverging.shape) if tempered else None
+    return Run(points=draws, diverging=diverging, total=total)
 
 
 def _standardising(z: Array, correlated: bool) -> dict[str, Any]:
@@ -57,11 +69,11 @@ def _standardising(z: Array, correlated: bool) -> dict[str, Any]:
     frame = {"n_scaled": size, "centre": z.mean(axis=0), "scale": scale}
     if correlated and 1 < size <= min(MOST_ROTATED, len(z) / 10) and spread.all():
         correlation = np.corrcoef(z, rowvar=False) + 1e-10 * np.eye(size)
-        frame |= {"n_rotated": size, "rotation": np.linalg.cholesky(correlation)}
+        frame |= {"n_rotated": size, "rotation": scale[:, None] * np.linalg.cholesky(correlation)}
     return frame
 
 
-def _command(stan: Session, plan: Plan, chain: int, starts: Array | None) -> list[str]:
+def _command(stan: Session, plan: Plan, chains: Array, starts: Array | None) -> list[str]:
     adapt = ["adapt", f"engaged={int(plan.tune > 0)}", f"delta={plan.target_accept}"]
     if plan.guide is not None:
         last = max(STEP_TUNING, plan.tune // 5)
@@ -71,18 +83,18 @@ def _command(stan: Session, plan: Plan, chain: int, starts: Array | None) -> lis
     arguments = [
         *("sample", f"num_warmup={plan.tune}", f"num_samples={plan.draws}", *adapt),
         *("algorithm=hmc", "engine=nuts", f"max_depth={plan.max_treedepth}"),
-        *(f"id={chain + 1}", "random", f"seed={plan.seed % 2**31}"),
+        *(f"num_chains={len(chains)}", f"id={chains[0] + 1}", "num_threads=1"),
+        *("random", f"seed={plan.seed % 2**31}"),
     ]
     if starts is not None:
-        start = stan.folder / f"start{chain}.json"
-        start.write_text(json.dumps({"azic_input": starts[chain].tolist()}))
-        arguments.append(f"init={start.name}")
-    return stan.command(*arguments, output=f"{chain}.csv", refresh=REFRESH)
+        files = [stan.folder / f"start{chain}.json" for chain in chains]
+        for file, start in zip(files, starts[chains], strict=True):
+            file.write_text(json.dumps({"azic_input": start.tolist()}))
+        arguments.append(f"init={','.join(file.name for file in files)}")
+    return stan.command(*arguments, output=",".join(f"{c}.csv" for c in chains), refresh=REFRESH)
 
 
-def _run_all(
-    stan: Session, commands: list[list[str]], iterations: int, advance: Callable[[int], object]
-) -> None:
+def _run_all(stan: Session, commands: list[list[str]], advance: Callable[[int], object]) -> None:
     started: list[subprocess.Popen[str]] = []
     lock, stopped = Lock(), False
 
@@ -99,20 +111,19 @@ def _run_all(
                 errors="replace",
             )
             started.append(process)
-        done, said = 0, ""
+        done, said = Counter[str](), ""
         with process:
             for line in process.stdout or ():
                 said = said[-2000:] + line  # the cause of a failure comes last
-                if line.startswith("Iteration:"):
-                    before, done = done, int(line.split()[1])
+                if report := re.match(r"(Chain \[\d+\] )?Iteration: +(\d+)", line):
+                    chain, iterations = report[1], int(report[2])
                     with lock:
-                        advance(done - before)
+                        advance(iterations - done[chain])
+                    done[chain] = iterations
         if process.returncode:
             error = failure(said, process.returncode)
             stuck = isinstance(error, OutsideSupport) or "step size" in said or "improper" in said
             raise cannot_start() if stuck else error
-        with lock:
-            advance(iterations - done)
 
     with ThreadPoolExecutor(default_threads()) as pool:
         try:

@@ -15,6 +15,7 @@ from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Points
 from arviz_ic.models.constraints import TOLERANCE
 from arviz_ic.models.points import take
+from arviz_ic.models.stan.elementwise import Elementwise
 from arviz_ic.models.stan.inputs import Inputs
 from arviz_ic.models.stan.process import Session, session
 from arviz_ic.models.stan.rewrite import Rewriting
@@ -23,7 +24,7 @@ from arviz_ic.models.stan.transforms import flatten
 
 EDGE = 20.0  # the z of a draw that was rounded onto a bound: 2e-9 inside it
 MOST_RUNS = 200  # about a second; they find ten cells that throw among a thousand
-PARAMETERS, TERMS = 1, 2  # what is reported
+TOTAL, PARAMETERS, TERMS = -1, 1, 2  # what is reported
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Derived:
     executable: Path
     inputs: Inputs
     rewriting: Rewriting
+    elementwise: Elementwise | None  # if it can stand in for the program's own transforms
 
     def open(
         self, setting: Setting, report: int = 0, **more: Any
@@ -47,7 +49,7 @@ class Derived:
         added = setting.weights is not None
         weights = np.ones(1) if setting.weights is None else setting.weights
         on = np.zeros(len(self.rewriting.switches))
-        for statement in self._running(setting.scales, added or report == TERMS):
+        for statement in self._running(setting.scales, added or report in (TERMS, TOTAL)):
             on[self.rewriting.switches[statement]] = setting.scales.get(statement, 1.0)
         values = {
             **dict.fromkeys(("given", "n_scaled", "n_rotated"), 0),
@@ -73,11 +75,15 @@ class Derived:
         return np.where(table[:, 0] < np.inf, table[:, 0] + setting.constant, -np.inf), table[:, 1:]
 
     def constrain(self, z: Array) -> Points:
+        if self.elementwise:
+            return self.elementwise.constrain(z)
         return self._generate(z, PARAMETERS, given=False)[0]
 
     def unconstrain(self, points: Points) -> Array:
         """It is NaN for a point outside the support."""
-        return np.nan_to_num(self._at(points, PARAMETERS)[1], nan=np.nan, posinf=EDGE, neginf=-EDGE)
+        known = self.elementwise
+        z = known.unconstrain(points) if known else self._at(points, PARAMETERS)[1]
+        return np.nan_to_num(z, nan=np.nan, posinf=EDGE, neginf=-EDGE)
 
     def pointwise(self, points: Points) -> Points:
         terms, z = self._at(points, TERMS)

@@ -9,7 +9,7 @@ import re
 from graphlib import CycleError, TopologicalSorter
 
 from arviz_ic.models.stan.roles import Roles, whole_density
-from arviz_ic.models.stan.supports import STRUCTURES, number
+from arviz_ic.models.stan.supports import bounds, number
 from arviz_ic.models.stan.syntax import Variable, split
 
 # The place of the location among the arguments; None if it is 0
@@ -58,12 +58,9 @@ def log_masses(roles: Roles) -> dict[str, float] | None:
 
 
 def _mass(variable: Variable, distribution: str | None, arguments: list[str]) -> float | None:
-    lower, upper = (
-        number(variable.limits[side]) if side in variable.limits else endless
-        for side, endless in (("lower", -math.inf), ("upper", math.inf))
-    )
-    if variable.kind in STRUCTURES or lower is None or upper is None:
+    if (limits := bounds(variable)) is None:
         return None
+    lower, upper = limits
     if distribution is None:
         return math.log(upper - lower) if upper - lower < math.inf else None
     if SUPPORTS.get(distribution) == (lower, upper):

@@ -17,7 +17,7 @@ from arviz_ic.models.capabilities import Points, cannot_evaluate
 from arviz_ic.models.stan.columns import columns_of, table_of
 from arviz_ic.models.stan.inputs import Inputs
 
-EXACT = "sig_figs=17"  # enough to give back every double
+DIGITS = "sig_figs=15"  # within 5e-15 of every double; the last two would double the time to parse
 FEWEST_AFTER_FAILURE = 32  # points tried at once after an invalid one
 
 
@@ -35,7 +35,7 @@ class Session:
 
     def command(self, *arguments: str, output: str = "out.csv", refresh: int = 0) -> list[str]:
         # Names are relative, as CmdStan reads a comma in a path as a list of files.
-        written = ["output", f"file={output}", EXACT, f"refresh={refresh}"]
+        written = ["output", f"file={output}", DIGITS, f"refresh={refresh}"]
         return [str(self.executable), *arguments, "data", f"file={self.data.name}", *written]
 
     def run(self, *arguments: str) -> None:

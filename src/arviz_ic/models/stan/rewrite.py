@@ -24,14 +24,14 @@ data {{
   array[{switches}] real azic_on;
   int azic_given;  // whether the input holds the parameters themselves, rather than z
   int azic_add;  // whether the weighted terms go into the target
-  int azic_report;  // 1 outputs the parameters, 2 the terms too
+  int azic_report;  // 1 outputs the parameters, 2 the terms too, and -1 only their total
   int azic_n_weights;  // 1 if one weight serves every cell
   vector[azic_n_weights] azic_weights;
   int azic_n_scaled;  // the sampler moves in standardised coordinates
   int azic_n_rotated;
   vector[azic_n_scaled] azic_centre;
   vector[azic_n_scaled] azic_scale;
-  matrix[azic_n_rotated, azic_n_rotated] azic_rotation;
+  matrix[azic_n_rotated, azic_n_rotated] azic_rotation;  // which includes the scale
 }}
 transformed data {{
 {transformed_data}
@@ -51,8 +51,8 @@ transformed parameters {{
   {{
     vector[azic_inputs] azic_flat = azic_input;
     int azic_at = 0;
-    if (azic_n_rotated) azic_flat = azic_rotation * azic_flat;
-    if (azic_n_scaled) azic_flat = azic_centre + azic_scale .* azic_flat;
+    if (azic_n_rotated) azic_flat = azic_centre + azic_rotation * azic_input;
+    else if (azic_n_scaled) azic_flat = azic_centre + azic_scale .* azic_input;
     if (azic_given) {{
       {accept}
     }} else {{
@@ -72,6 +72,7 @@ model {{
 }}
 generated quantities {{
   vector[azic_given * azic_dimension] azic_z;
+  array[azic_report < 0] real azic_total;
   {declare_outputs}
   if (azic_given) {{
     int azic_at = 0;
@@ -80,9 +81,14 @@ generated quantities {{
   if (azic_report > 0) {{
     {report_parameters}
   }}
-  if (azic_report > 1) {{
+  if (azic_report > 1 || azic_report < 0) {{
 {compute_terms}
-    {report_terms}
+    if (azic_report > 1) {{
+      {report_terms}
+    }} else {{
+      azic_total[1] = 0;
+      {total_terms}
+    }}
   }}
 }}
 """
@@ -109,6 +115,7 @@ class Rewriting:
         weights = [term.plain(f"azic_w_{term.name}") for term in terms]
         weight = "azic_weights[min(azic_at, azic_n_weights)]"
         add = "if (azic_w_{0}@ != 0) target += azic_w_{0}@ * {0}@;"
+        total = "if (azic_w_{0}@ != 0) azic_total[1] += {0}@;"
         lines = "\n    ".join
         return TEMPLATE.format(
             functions=program.text["functions"],
@@ -126,6 +133,7 @@ class Rewriting:
             model=self._block("model", self.switches),
             compute_terms=self._block("generated quantities", program.needed((), terms)),
             add_terms=lines(transforms.each_cell(t, add.format(t.name)) for t in terms),
+            total_terms=lines(transforms.each_cell(t, total.format(t.name)) for t in terms),
             declare_outputs=lines(
                 [*(_output(v, level=1) for v in parameters), *(_output(t, level=2) for t in terms)]
             ),

@@ -1,5 +1,6 @@
 """Stan's constrained types: what each promises, and how Stan transforms it."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -70,6 +71,17 @@ def is_bounded(variable: Variable) -> bool:
 def number(text: str) -> float | None:
     """The value of a literal; None for any other expression."""
     return float(text) if re.fullmatch(r"-?\.?\d[\d.]*([eE][-+]?\d+)?", text) else None
+
+
+def bounds(variable: Variable) -> tuple[float, float] | None:
+    """A parameter's lower and upper bounds, if they are literals and its only constraint."""
+    lower, upper = (
+        number(variable.limits[side]) if side in variable.limits else endless
+        for side, endless in (("lower", -math.inf), ("upper", math.inf))
+    )
+    if variable.kind in STRUCTURES or lower is None or upper is None:
+        return None
+    return lower, upper
 
 
 def settle(variable: Variable, values: Array) -> Array:

@@ -4,6 +4,8 @@ CmdStan can neither constrain nor unconstrain points on request. So the derived 
 parameter is a flat vector, and it applies Stan's own transforms to that, in Stan's order.
 """
 
+import math
+
 import numpy as np
 
 from arviz_ic.kernels import Array
@@ -26,8 +28,14 @@ def each_cell(variable: Variable, action: str) -> str:
 
 def flatten(variable: Variable, values: Array) -> Array:
     """A batch of values as (point, cell), in the order of `each_cell`."""
-    by_columns = len(variable.shape) - len(variable.array) == 2
-    return (np.swapaxes(values, -1, -2) if by_columns else values).reshape(len(values), -1)
+    ordered = np.swapaxes(values, -1, -2) if _by_columns(variable) else values
+    return ordered.reshape(len(values), math.prod(values.shape[1:]))
+
+
+def unflatten(variable: Variable, cells: Array, shape: tuple[int, ...]) -> Array:
+    if _by_columns(variable):
+        return cells.reshape(len(cells), *shape[:-2], shape[-1], shape[-2]).swapaxes(-1, -2)
+    return cells.reshape(len(cells), *shape)
 
 
 def fill(variable: Variable, source: str) -> str:
@@ -78,6 +86,10 @@ def unconstrain(variable: Variable) -> str:
         scale = each_cell(lengths, draw)
     write = each_cell(free(variable), "azic_at += 1; azic_z[azic_at] = azic_free@;")
     return f"{{ {free(variable)} azic_free = {value}; {scale} {write} }}"
+
+
+def _by_columns(variable: Variable) -> bool:
+    return len(variable.shape) - len(variable.array) == 2
 
 
 def _transform(variable: Variable) -> tuple[str, str]:

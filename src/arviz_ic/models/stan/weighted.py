@@ -35,13 +35,17 @@ class Weighted:
 
     def setting(self, weights: Weights) -> Setting:
         """One weight for all scales the program's own statements, which are vectorised."""
-        flat = self.flat(weights)
-        weight, rewriting = float(flat.max()), self.derived.rewriting
+        weight, rewriting = self.temperature(weights), self.derived.rewriting
         scalable = weight in (0, 1) or all(map(rewriting.addend, self.likelihood))
-        if not (scalable and np.array_equal(flat, weight * self.flat({}))):
-            return self.pointwise(flat)
+        if weight is None or not scalable:
+            return self.pointwise(self.flat(weights))
         scaled = dict.fromkeys(self.likelihood if weight else (), weight)
         return Setting(self.prior | scaled, constant=weight * self.constant - (self.log_mass or 0))
+
+    def temperature(self, weights: Weights) -> float | None:
+        """The weight that all cells have, if there is one."""
+        flat = self.flat(weights)
+        return float(flat.max()) if np.array_equal(flat, flat.max() * self.flat({})) else None
 
     def pointwise(self, flat: Array) -> Setting:
         return Setting(self.prior, flat, constant=-(self.log_mass or 0))
@@ -52,9 +56,9 @@ class Weighted:
 
     def totals(self, z: Array, weights: Weights) -> Array:
         """The weighted terms with no prior, added up by Stan."""
-        flat, whole = self.flat(weights), dict.fromkeys(self.likelihood, 1.0)
-        plain = np.array_equal(flat, self.flat({}))
-        setting = Setting(whole, constant=self.constant) if plain else Setting(weights=flat)
+        setting = Setting(weights=self.flat(weights))
+        if self.temperature(weights) == 1:
+            setting = Setting(dict.fromkeys(self.likelihood, 1.0), constant=self.constant)
         totals = self.derived.log_density(z, setting, jacobian=False)[0]
         if not self.derived.rewriting.roles.effects:
             return totals
