@@ -14,7 +14,7 @@ import xarray as xr
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import arviz_ic as azic
-from arviz_ic.engine import blocks, graph, running, spill, summation
+from arviz_ic.engine import blocks, graph, running, scoring, spill, summation
 from arviz_ic.models import points
 from tests.known import Gaussian, log_likelihood, make_fit, without
 from tests.studies import cluster
@@ -168,7 +168,7 @@ def blas_threads():
     return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
 
 
-@pytest.mark.parametrize("route", [blocks, summation])
+@pytest.mark.parametrize("route", [scoring, summation])
 def test_blas_is_serial_while_blocks_are_worked_on(route, monkeypatch):
     seen, screen = set(), route.screen
     monkeypatch.setattr(route, "screen", lambda *a: seen.add(blas_threads()) or screen(*a))

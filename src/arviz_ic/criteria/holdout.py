@@ -1,12 +1,13 @@
 """The log predictive density of observations that the fit never saw."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
 
-from arviz_ic.kernels import Block, Kernel
-from arviz_ic.kernels.one_pass import Sums, one_pass
+from arviz_ic.kernels import Block
+from arviz_ic.kernels.one_pass import OnePass, Sums
 from arviz_ic.kernels.pareto import k_limit
 from arviz_ic.likelihood.choice import Choice
 from arviz_ic.likelihood.new_rows import new_observations
@@ -16,6 +17,7 @@ from arviz_ic.results.criterion import Criterion
 from arviz_ic.results.crosscheck import HARMLESS_WEIGHT, NO_TAIL_SHARE
 from arviz_ic.results.estimate import Findings, from_elpd
 
+TAILS = OnePass(loo=True)
 HOLDOUT = Criterion(
     name="holdout",
     variable="holdout",
@@ -74,7 +76,8 @@ def holdout(data: Any, model: Any = None, **choice: Unpack[Choice]) -> xr.Datase
 
 def _doubts(scan: Scan) -> Findings:
     """For an outlier, the mean of exp l rests on a few draws, and is too low."""
-    tails, samples = scan.again(Kernel(_upper_tails, True)).psis, scan.observations.samples.size
+    kernel = replace(TAILS.kernel, function=_upper_tails)
+    tails, samples = scan.again(kernel).psis, scan.observations.samples.size
     assert tails is not None
     heavy = np.where(np.isnan(tails.k), tails.share > NO_TAIL_SHARE, tails.k > k_limit(samples))
     heavy &= (tails.share * samples > HARMLESS_WEIGHT) & ~tails.ceiling
@@ -89,4 +92,4 @@ def _doubts(scan: Scan) -> Findings:
 def _upper_tails(block: Block) -> Sums:
     """PSIS judges the ratios 1 / exp l, so it judges exp l if l changes its sign."""
     negated = Block(np.negative(block.centred, out=block.centred), -block.chain_mean, -block.mean)
-    return one_pass(negated, squares=False, density=False, loo=True, reff=1.0)
+    return TAILS.sums(negated)

@@ -69,7 +69,7 @@ def loo(
     options = RepairOptions(repair, max_refits, random_seed, sample_kwargs)
     with focused(data, model, choice, integrate, Conditionals) as observations:
         observations.require_pointwise("PSIS-LOO")
-        scan, findings = repaired(scan_of(observations, loo=True, reff=reff), options)
+        scan, findings = repaired(scan_of(observations, loo=True, reff=reff, weights=True), options)
         psis = scan.psis
         assert psis is not None and psis.weight is not None and psis.chain_elpd is not None
         estimate = from_elpd(

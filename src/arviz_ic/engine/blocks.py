@@ -1,38 +1,38 @@
-"""Runs a kernel over cache-sized blocks and adds up what it returns."""
+"""Cuts a term into blocks that suit the cache, and deals them out as jobs."""
 
 import math
 from collections.abc import Iterator
 from functools import cache, partial
-from typing import Generic
+from itertools import pairwise
 
 import numpy as np
 
-from arviz_ic.engine.census import Census, screen
-from arviz_ic.engine.gather import LINE, by_cell, centred, move_to_front
 from arviz_ic.engine.running import Workers
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
-from arviz_ic.kernels import Array, Kernel, Record, arrays, mapped, of_observations
-from arviz_ic.kernels.fast import chain_sums
+from arviz_ic.kernels import Array
 
 # Sizes in array elements
 BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
+FEWEST_CELLS = 10  # in a block, if memory allows; with fewer, most of what is fetched is wasted
 MOST_CELLS = 4096  # in a block; with few draws, the Pareto grids outweigh the block
-BUFFER = 128  # NumPy copies shorter rows into a buffer before it broadcasts; spare ours that
+JOB_BLOCKS, JOB_CELLS, JOB_DRAWS = 5, 1000, 16_000  # the most in a job of several blocks
 PANEL = 8_000_000  # read from disk at once
 PIECE = 250_000  # of a panel, inflated by one thread
 LARGEST_PANEL = 24_000_000  # if every draw of one chunk's cells is more, go through a spill file
 
+Job = list[tuple[Array, Array]]  # blocks: every draw of a few cells, and the numbers of those cells
+
 
 def share(cells: int, samples: int, threads: int, spilled: bool) -> tuple[int, int]:
-    """The threads and the block size that keep all scratch space within 44 MB + 9% of the input."""
-    budget = 44e6 + 0.09 * 4 * cells * samples  # bytes, as if the input were float32
+    """The threads and the block size that keep all scratch space within 50 MB + 9% of the input."""
+    budget = 50e6 + 0.09 * 4 * cells * samples  # bytes, as if the input were float32
     # At worst three copies of the draws and a Pareto grid; a spill also holds what it has read.
     per_cell = (38 if spilled else 26) * samples + 2500
     # Threads on smaller blocks than this lose to the GIL all that they gain.
-    fewest = max(BLOCK // 2 // samples, LINE)
+    fewest = max(BLOCK // 2 // samples, FEWEST_CELLS)
     threads = max(min(threads, int(budget // (fewest * per_cell))), 1)
     width = min(int(budget // (threads * per_cell)), MOST_CELLS)
-    return threads, min(width * samples, max(BLOCK, LINE * samples))
+    return threads, min(width * samples, max(BLOCK, FEWEST_CELLS * samples))
 
 
 def cell_numbers(term: Term) -> Array:
@@ -47,17 +47,16 @@ def fits_panels(term: Term) -> bool:
     return not values.by_draws and math.prod(values.shape[:2] + values.chunks[2:]) <= LARGEST_PANEL
 
 
-def blocks(term: Term, size: int, workers: Workers) -> Iterator[tuple[Array, Array]]:
-    """Yield every draw of a few cells, and the numbers of those cells."""
+def jobs(term: Term, size: int, workers: Workers) -> Iterator[Job]:
     values, cells = term.values, cell_numbers(term)
     samples = math.prod(values.shape[:2])
     if isinstance(values, Reader):
         thrifty = values.thrifty or values.any_thread
         budget = min(max(samples * cells.size // 40, size), PANEL) if thrifty else PANEL
         for box in boxes(cells.shape, values.chunks[2:], budget // samples):
-            yield from _split(_panel(values, box, workers), cells[box], size)
+            yield from _split(_panel(values, box, workers), cells[box], size, workers.threads)
     else:
-        yield from _split(values, cells, size)
+        yield from _split(values, cells, size, workers.threads)
 
 
 def _panel(values: Reader, cells: Box, workers: Workers) -> Array:
@@ -75,13 +74,18 @@ def _panel(values: Reader, cells: Box, workers: Workers) -> Array:
     return panel
 
 
-def _split(panel: Array, cells: Array, size: int) -> Iterator[tuple[Array, Array]]:
+def _split(panel: Array, cells: Array, size: int, threads: int) -> Iterator[Job]:
     _keep_freed_memory()
-    most = max(size // math.prod(panel.shape[:2]), 1)
-    width = most // LINE * LINE or most  # whole cache lines, where they fit
-    along_memory = np.argsort(np.abs(panel.strides[2:])).tolist()
-    for box in boxes(cells.shape, (1,) * cells.ndim, width, along_memory):
-        yield panel[(slice(None), slice(None), *box)], cells[box].ravel()
+    samples = math.prod(panel.shape[:2])
+    width, along_memory = max(size // samples, 1), np.argsort(np.abs(panel.strides[2:])).tolist()
+    cover = list(boxes(cells.shape, (1,) * cells.ndim, width, along_memory))
+    each = min(JOB_BLOCKS, max(JOB_CELLS // width, 1)) if samples <= JOB_DRAWS else 1
+    count = min(threads * math.ceil(len(cover) / (threads * each)), len(cover))
+    for first, last in pairwise(len(cover) * job // count for job in range(count + 1)):
+        yield [
+            (panel[(slice(None), slice(None), *box)], cells[box].ravel())
+            for box in cover[first:last]
+        ]
 
 
 @cache
@@ -91,48 +95,3 @@ def _keep_freed_memory() -> None:
     Show it one, or every block pays for fresh pages: 40% of the run time.
     """
     np.empty(32_000_000, np.uint8)
-
-
-def apply(
-    kernel: Kernel[Record], values: Array, index: Array
-) -> tuple[Record | None, Census | None]:
-    """The kernel's sums over the usable ones of (chain, draw, *cells), and a census of the rest."""
-    # Kernels let exp underflow and failed Pareto fits turn to NaN on purpose.
-    with np.errstate(all="ignore"):
-        np.setbufsize(BUFFER)  # for this context only
-        cells = by_cell(values, kernel.draws_adjacent)
-        sums = chain_sums(cells)
-        usable, census = screen(cells, sums, index)
-        # Cells are cheap to leave out only where their draws lie side by side.
-        if usable.all() or not kernel.draws_adjacent:
-            cells[~usable], sums[~usable] = 0.0, 0.0
-            return kernel.function(centred(cells, sums)), census
-        totals, kept = Totals[Record](usable.size), move_to_front(cells, usable)
-        if kept.size:
-            totals.add(kernel.function(centred(cells[: kept.size], sums[kept])), kept)
-        return totals.record(), census
-
-
-class Totals(Generic[Record]):
-    """Merges the records of some observations into one for all `n`."""
-
-    def __init__(self, n: int) -> None:
-        self.n = n
-        self.merged: Record | None = None
-
-    def add(self, part: Record | None, index: Array) -> None:
-        if part is None:
-            return
-        if self.merged is None:  # the spare last place takes the cells with index -1
-            self.merged = mapped(
-                part, lambda x, each: np.zeros(self.n + 1 if each else x.shape, x.dtype)
-            )
-        for (total, each), (values, _) in zip(arrays(self.merged), arrays(part), strict=True):
-            if each:
-                total[index] = values
-            else:
-                total += values
-
-    def record(self) -> Record | None:
-        """None if no cell was usable."""
-        return None if self.merged is None else of_observations(self.merged, slice(-1))

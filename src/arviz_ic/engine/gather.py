@@ -32,10 +32,10 @@ def by_cell(values: Array, draws_adjacent: bool) -> Array:
         copy = _aligned(values.shape)
         # Only a plain copy reads scattered rows at full speed, so any cast comes after it.
         copy[...] = values if values.dtype == copy.dtype else values.copy()
-        return np.moveaxis(copy.reshape(chains, draws, -1), -1, 0)
+        return copy.reshape(chains, draws, -1).transpose(2, 0, 1)
     if values.strides[1] % 1024 == 0:  # such rows share a few places in the cache
         values = values.copy()
-    return _transposed(np.moveaxis(values, (0, 1), (-2, -1))).reshape(-1, chains, draws)
+    return _transposed(values.transpose(*range(2, values.ndim), 0, 1)).reshape(-1, chains, draws)
 
 
 def move_to_front(cells: Array, usable: Array) -> Array:
@@ -53,7 +53,7 @@ def _transposed(source: Array) -> Array:
     if abs(source.strides[-1]) <= source.itemsize or source.size < 50_000:
         copy[...] = source
         return copy
-    step = max(STRIPE, 25_000 // source[..., 0, 0].size)
+    step = max(STRIPE, 40_000 // source[..., 0, 0].size)
     for chain in range(source.shape[-2]):
         for start in range(0, source.shape[-1], step):
             copy[..., chain, start : start + step] = source[..., chain, start : start + step]
@@ -74,6 +74,6 @@ def _subtract_mean(cells: Array, sums: Array) -> tuple[Array, Array]:
     if cells.flags.c_contiguous:
         cells -= mean[:, None, None]
     else:  # several draws to a row, as NumPy is slow on short rows
-        rows = np.moveaxis(cells, 0, -1).reshape(-1, math.gcd(cells[0].size, 8) * len(cells))
+        rows = cells.transpose(1, 2, 0).reshape(-1, math.gcd(cells[0].size, 8) * len(cells))
         rows -= np.tile(mean, rows.shape[1] // len(cells))
     return mean, sums / cells.shape[2] - mean[:, None]

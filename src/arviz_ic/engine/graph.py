@@ -10,6 +10,7 @@ import numpy as np
 from arviz_ic.engine import blocks
 from arviz_ic.engine.census import Census
 from arviz_ic.engine.running import Workers
+from arviz_ic.engine.scoring import Totals, score
 from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Term
 from arviz_ic.kernels import Array, Kernel, Record
@@ -24,6 +25,8 @@ def scan(
     samples = terms[0].values.shape[:2]
     panels = [(number, *panel) for number, term in enumerate(terms) for panel in _panels(term)]
     indexes = [terms[number].index.ravel()[cells].ravel() for number, _, cells in panels]
+    totals = Totals[Record](n)
+    censuses = [Census.empty(term.index.size, *samples) for term in terms]
     if summed:
         summations = [Summation(index) for index in indexes]
         parts = [dask.delayed(s)(panel[1]) for s, panel in zip(summations, panels, strict=True)]
@@ -32,12 +35,10 @@ def scan(
     else:
         jobs = zip((panel[1] for panel in panels), indexes, strict=True)
         parts = scores = [dask.delayed(_score)(kernel, *job) for job in jobs]
-    results, counts = dask.compute([score[0] for score in scores], [part[1] for part in parts])
+    results, counts = dask.compute([each[0] for each in scores], [part[1] for part in parts])
 
-    totals = blocks.Totals[Record](n)
     for result, index in zip(results, indexes, strict=True):
         totals.add(result, index)
-    censuses = [Census.empty(term.index.size, *samples) for term in terms]
     for (number, _, cells), count in zip(panels, counts, strict=True):
         censuses[number].add(count, cells.ravel())
     return totals.record(), censuses
@@ -53,13 +54,11 @@ def _panels(term: Term) -> list[tuple[Any, Array]]:
 
 
 def _score(kernel: Kernel[Record], panel: Array, index: Array) -> tuple[Record | None, Census]:
-    totals = blocks.Totals[Record](index.size)
-    census = Census.empty(index.size, *panel.shape[:2])
     term = Term(panel, index.reshape(panel.shape[2:]))
-    for values, cells in blocks.blocks(term, blocks.BLOCK, Workers()):
-        sums, count = blocks.apply(kernel, values, index[cells])
-        totals.add(sums, cells)
-        census.add(count, cells)
+    totals, census = Totals[Record](index.size), Census.empty(index.size, *panel.shape[:2])
+    places = np.where(index < 0, -1, np.arange(index.size))
+    for job in blocks.jobs(term, blocks.BLOCK, Workers()):
+        score(kernel, job, places).add_to(totals, census)
     return totals.record(), census
 
 

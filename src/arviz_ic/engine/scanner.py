@@ -1,16 +1,15 @@
 """Chooses the route by which a log-likelihood reaches a kernel."""
 
 import math
-from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from arviz_ic.engine import blocks, slabs, spill
 from arviz_ic.engine.census import Census
 from arviz_ic.engine.running import Workers, default_threads, progress, run, serial_blas
+from arviz_ic.engine.scoring import Totals, score
 from arviz_ic.engine.terms import Reader, Term
 from arviz_ic.kernels import Kernel, Record
 
@@ -51,21 +50,15 @@ class Scanner:
     ) -> tuple[Record | None, list[Census]]:
         censuses = self._censuses(terms)
 
-        def jobs(workers: Workers) -> Iterator[Callable[[], Any]]:
-            for term, census in zip(terms, censuses, strict=True):
-                flat = term.index.ravel()
-                for values, cells in blocks.blocks(term, self.block, workers):
-                    job = partial(blocks.apply, kernel, values, flat[cells])
-                    yield partial(_tagged, job, census, cells, flat[cells])
-
-        totals = blocks.Totals[Record](self.n)
+        totals = Totals[Record](self.n)
         bar = progress("Scoring", sum(term.index.size for term in terms), " values")
         with bar, serial_blas(), Workers(self.threads) as workers:
-            for (sums, count), census, cells, index in workers.run(jobs(workers)):
-                totals.add(sums, index)
-                census.add(count, cells)
-                bar.update(cells.size)
-                del sums, count  # on long chains, they are as large as the next block
+            for term, census in zip(terms, censuses, strict=True):
+                jobs, index = blocks.jobs(term, self.block, workers), term.index.ravel()
+                for scored in workers.run(partial(score, kernel, job, index) for job in jobs):
+                    scored.add_to(totals, census)
+                    bar.update(scored.observations.size)
+                    del scored  # on long chains, it is as large as the next block
         return totals.record(), censuses
 
     def _spill(self) -> tuple[Term, list[Census]]:
@@ -87,7 +80,3 @@ class Scanner:
 
     def _censuses(self, terms: list[Term]) -> list[Census]:
         return [Census.empty(term.index.size, *self.samples) for term in terms]
-
-
-def _tagged(job: Callable[[], Any], *tags: Any) -> tuple[Any, ...]:
-    return job(), *tags

@@ -17,8 +17,8 @@ from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array
 
 IN_MEMORY = 16_000_000  # bytes; a larger spill moves to a temporary file
-TILE = 400_000  # elements
-TILE_DRAWS = 32  # the fewer, the more cells are summed before anything is written
+TILE = 800_000  # elements
+TILE_DRAWS = 36  # the fewer, the more cells are summed before anything is written
 
 
 @dataclass
@@ -47,7 +47,7 @@ def tiles(terms: list[Term], size: int) -> list[Tile]:
     for number, term in enumerate(terms):
         values = term.values
         if isinstance(values, Reader):
-            cover = boxes(values.shape, values.chunks, 0 if values.by_draws else 2 * size)
+            cover = boxes(values.shape, values.chunks, 0 if values.by_draws else size)
         else:
             cover = boxes(values.shape, (1, TILE_DRAWS) + (1,) * term.index.ndim, size)
         summations: dict[tuple[int, ...], Summation] = {}

@@ -1,7 +1,6 @@
 """Sums cells into observations a part at a time, and puts the parts together."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +10,7 @@ from arviz_ic.engine.gather import by_cell
 from arviz_ic.kernels import Array
 from arviz_ic.kernels.fast import chain_sums
 
-LARGE_GROUP = 12  # cells; from here on, summing along each draw beats transposing
+FEWEST_ROWS, STRIPE = 12, 150_000  # draws and values that are transposed at once, within the cache
 
 
 class Summation:
@@ -19,39 +18,33 @@ class Summation:
 
     def __init__(self, index: Array) -> None:
         self.index = index.ravel()
-        # The cells, sorted by observation, and where each observation's run of them starts
-        self.order = np.argsort(self.index, kind="stable")[np.count_nonzero(self.index < 0) :]
-        self.observations, self.starts = np.unique(self.index[self.order], return_index=True)
-        self.in_order = np.array_equal(self.order, np.arange(self.index.size))
+        (cells,) = np.nonzero(self.index >= 0)
+        self.whole = cells.size == self.index.size
+        self.observations, rows = np.unique(self.index[cells], return_inverse=True)
+        shape = self.observations.size, self.index.size
+        self.matrix = sparse.csc_array((np.ones(cells.size), (rows, cells)), shape)
 
     def __call__(self, values: Array) -> tuple[Array, Census | None]:
         """(chain, draw, *cells) to (observation, chain, draw), and a census of the cells."""
         with np.errstate(all="ignore"):
-            if self._suits_runs(values):
-                sums = self._sum_runs(values.reshape(*values.shape[:2], -1))
+            adjacent = values.strides[-1] == values.itemsize
+            if self.whole and adjacent and np.abs(values[0, 0]).min() > 0:  # so none is absent
+                sums = self._unscreened(values)
                 if np.abs(sums).max() <= HUGE:  # so no cell is faulty either
                     return sums, None
             cells = by_cell(values, draws_adjacent=True)
             usable, census = screen(cells, chain_sums(cells), self.index)
         cells[~usable] = 0.0
-        sums = self._matrix @ cells.reshape(len(cells), -1)
+        sums = self.matrix @ cells.reshape(len(cells), -1)
         return sums.reshape(-1, *cells.shape[1:]), census
 
-    def _suits_runs(self, values: Array) -> bool:
-        """Whether the groups are large, a draw's cells lie side by side, and none is absent."""
-        large = LARGE_GROUP * self.starts.size <= self.order.size == self.index.size
-        adjacent = values.strides[-1] == values.itemsize
-        return large and adjacent and bool(np.abs(values[0, 0]).min() > 0)
-
-    def _sum_runs(self, values: Array) -> Array:
-        runs = values if self.in_order else values.take(self.order, axis=2, mode="wrap")
-        sums = np.add.reduceat(runs.astype(float, copy=False), self.starts, axis=2)
-        return sums.transpose(2, 0, 1).copy()
-
-    @cached_property
-    def _matrix(self) -> sparse.csr_array:
-        ones, bounds = np.ones(self.order.size), np.append(self.starts, self.order.size)
-        return sparse.csr_array((ones, self.order, bounds), (self.starts.size, self.index.size))
+    def _unscreened(self, values: Array) -> Array:
+        rows, step = (
+            values.reshape(-1, self.index.size),
+            max(STRIPE // self.index.size, FEWEST_ROWS),
+        )
+        parts = [self.matrix @ rows[start : start + step].T for start in range(0, len(rows), step)]
+        return np.hstack(parts).reshape(-1, *values.shape[:2])
 
 
 class Assembly:

@@ -6,14 +6,15 @@ are sums over the block's observations, so that blocks can be added up.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, reduce
+from operator import add
 from typing import Annotated, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-PerObservation = Annotated[Array, "one value per observation"]
+PerObservation = Annotated[Array, "one value or row per observation"]
 Record = TypeVar("Record")
 
 
@@ -26,10 +27,15 @@ class Block:
     mean: Array  # (observation,): mean l
 
 
+def _as_it_is(record: Record) -> Record:
+    return record
+
+
 @dataclass(frozen=True)
 class Kernel(Generic[Record]):
     function: Callable[[Block], Record]
     draws_adjacent: bool = False  # whether it needs each observation's draws side by side
+    finish: Callable[[Record], Record] = _as_it_is  # completes the joined records of a few blocks
 
 
 def arrays(record: Any) -> Iterator[tuple[Array, bool]]:
@@ -52,6 +58,17 @@ def mapped(record: Any, change: Callable[[Array, bool], Array]) -> Any:
         else:
             changed[name] = None if value is None else mapped(value, change)
     return type(record)(**changed)
+
+
+def joined(records: list[Record]) -> Record:
+    """One record for the observations of several."""
+    if len(records) == 1:
+        return records[0]
+    columns = zip(*([values for values, _ in arrays(record)] for record in records), strict=True)
+    return mapped(
+        records[0],
+        lambda _, each: np.concatenate(next(columns)) if each else reduce(add, next(columns)),
+    )
 
 
 @cache

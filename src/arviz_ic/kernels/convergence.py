@@ -50,9 +50,8 @@ def rank_r_hat(chains: Array) -> float:
         return math.nan
     # Folding about the median ties the two middle draws. On a grid the tie is exact, so rounding
     # in the sums, which varies with the block size, cannot move R-hat. Whole numbers lie on it.
-    steps = (
-        np.rint(np.ldexp(chains - low, GRID_BITS - math.frexp(spread)[1])).astype(np.int64).ravel()
-    )
+    steps = np.rint((chains - low) / 2.0 ** (math.frexp(spread)[1] - 1) * 2.0 ** (GRID_BITS - 1))
+    steps = steps.astype(np.int64).ravel()
     chain = np.arange(len(chains)).repeat(chains.shape[1])
     _sort_together(steps, chain, len(chains))
     bulk = _r_hat(_normal_scores(steps), chain)

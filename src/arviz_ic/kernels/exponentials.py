@@ -26,10 +26,10 @@ class Likelihoods:
 
 @dataclass(frozen=True)
 class Ratios:
-    """1 / exp(l - mean l) = values x exp(log_scale)."""
+    """1 / exp l, up to a factor for each observation."""
 
     values: Array  # (observation, chain, draw)
-    log_scale: Array  # (observation, 1)
+    largest: Array  # (observation, 1); it is 1 in the rescaled rows
     rescaled: Array
     rescaled_logs: Array  # the logarithms of those rows' values
 
@@ -51,19 +51,16 @@ def exponentiate_in_place(centred: Array, variance: Array) -> Likelihoods:
             [max(centred[row].max(), -centred[row].min()) > WIDEST for row in rescaled]
         ]
     rescaled_logs, log_scale = centred[rescaled], np.zeros(centred.shape[:2])
-    log_scale[rescaled] = rescaled_logs.max(axis=2)
     for row in rescaled:
+        log_scale[row] = centred[row].max(axis=1)
         centred[row] -= log_scale[row, :, None]
     return Likelihoods(np.exp(centred, out=centred), log_scale, rescaled, rescaled_logs)
 
 
 def invert_in_place(likelihoods: Likelihoods, floor: Array) -> Ratios:
     """`floor` is each row's lowest l - mean l."""
-    rescaled, log_scale = likelihoods.rescaled, np.zeros_like(floor)
-    log_scale[rescaled] = -floor[rescaled]
-    values = np.divide(1, likelihoods.values, out=likelihoods.values)
-    rescaled_logs = np.subtract(
-        floor[rescaled, :, None], likelihoods.rescaled_logs, out=likelihoods.rescaled_logs
-    )
-    values[rescaled] = np.exp(rescaled_logs)
-    return Ratios(values, log_scale, rescaled, rescaled_logs)
+    values, largest = np.divide(1, likelihoods.values, out=likelihoods.values), np.exp(-floor)
+    for row, logs in zip(likelihoods.rescaled, likelihoods.rescaled_logs, strict=True):
+        np.exp(np.subtract(floor[row], logs, out=logs), out=values[row])
+        largest[row] = 1
+    return Ratios(values, largest, likelihoods.rescaled, likelihoods.rescaled_logs)

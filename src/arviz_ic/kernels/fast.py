@@ -12,27 +12,28 @@ DEGREE, FACTORS = 8, 48  # the most factors in one polynomial, and under one log
 
 def chain_sums(values: Array) -> Array:
     """values.sum(axis=2), for (observation, chain, draw)."""
-    pieces = _pieces(values).transpose(1, 0, 2)
-    return _joined((pieces @ np.ones(pieces.shape[2])).T, values.shape[1])
+    pieces = _pieces(values)
+    ones = np.ones(pieces.shape[2])
+    sums = np.vecdot(pieces, ones) if _along_draws(values) else (pieces.swapaxes(0, 1) @ ones).T
+    return _joined(sums, values.shape[1])
 
 
 def chain_squares(values: Array) -> Array:
     """(values**2).sum(axis=2), for (observation, chain, draw)."""
-    return _joined(sum_of_squares(_pieces(values), axis=2), values.shape[1])
+    x = _pieces(values)
+    sums = np.vecdot(x, x) if _along_draws(x) else np.einsum("ocd,ocd->oc", x, x)
+    return _joined(sums, values.shape[1])
+
+
+def draw_squares(values: Array) -> Array:
+    """(values**2).sum(axis=0), for (observation, chain, draw)."""
+    x = values.transpose(1, 2, 0)
+    return np.einsum("cdo,cdo->cd", x, x) if _along_draws(values) else np.vecdot(x, x)
 
 
 def weighted_sum(weights: Array, values: Array) -> Array:
     """(weights[..., None] * values).sum(axis=0), for weights by (observation, chain or 1)."""
-    return (np.ascontiguousarray(weights.T)[:, None] @ values.transpose(1, 0, 2))[:, 0]
-
-
-def sum_of_squares(values: Array, axis: int) -> Array:
-    """(values**2).sum(axis)."""
-    values = np.moveaxis(values, axis, -1)
-    # BLAS is twice as fast as einsum along memory, and many times slower across it.
-    if values.strides[-1] == values.itemsize:
-        return np.vecdot(values, values)
-    return np.einsum("...k,...k", values, values)
+    return (np.ascontiguousarray(weights.T)[:, None] @ values.swapaxes(0, 1))[:, 0]
 
 
 def sum_log1p(steps: Array, t: Array) -> Array:
@@ -53,6 +54,11 @@ def sum_log1p(steps: Array, t: Array) -> Array:
         coefficients[1 : j + 2] += coefficients[: j + 1] * factor
     values = steps[:, None] ** np.arange(DEGREE + 1) @ coefficients.transpose(1, 0, 2)
     return np.log(values.reshape(-1, logs, *values.shape[1:]).prod(axis=0)).sum(axis=0)
+
+
+def _along_draws(values: Array) -> bool:
+    """BLAS is twice as fast as einsum along memory, and many times slower across it."""
+    return values.strides[2] == values.itemsize
 
 
 def _pieces(values: Array) -> Array:

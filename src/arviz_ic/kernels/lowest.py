@@ -11,7 +11,6 @@ import numpy as np
 
 from arviz_ic.kernels import Array
 
-KEYS = 128_000  # made at a time, to spare the CPU's cache
 SMALLEST_GROUP = 6  # draws; for fewer, it is quicker to rank them all than the groups' minima
 
 
@@ -66,17 +65,13 @@ def _shortlist(flat: Array, count: int) -> tuple[Array, Array]:
 
 
 def _highest_keys(rows: Array, count: int, real: Any, unsigned: Any) -> Array:
-    """Each row's `count` highest keys, with the lowest of them first."""
-    n, width = rows.shape
-    kept, places = ~_place_bits(width, unsigned), np.arange(width, dtype=unsigned)
-    keys, step = np.empty((n, count), unsigned), max(KEYS // width, 1)
-    for start in range(0, n, step):
-        some = rows[start : start + step].astype(real).view(unsigned)
-        some &= kept
-        some |= places
-        some.partition(width - count, axis=1)
-        keys[start : start + step] = some[:, -count:]
-    return keys
+    """Each row's `count` highest keys, with the lowest first. They may overwrite `rows`."""
+    width = rows.shape[1]
+    keys = rows.astype(real, copy=False).view(unsigned)
+    keys &= ~_place_bits(width, unsigned)
+    keys |= np.arange(width, dtype=unsigned)
+    keys.partition(width - count, axis=1)
+    return keys[:, -count:]
 
 
 def _place_bits(width: int, unsigned: type) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from arviz_ic.kernels import Array, Block, PerObservation
 from arviz_ic.kernels.exponentials import Likelihoods
-from arviz_ic.kernels.fast import chain_squares, chain_sums, sum_of_squares, weighted_sum
+from arviz_ic.kernels.fast import chain_squares, chain_sums, draw_squares, weighted_sum
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def moments(block: Block, by_draw: bool) -> Moments:
         variance=variance,
         chain_variance=within.sum(axis=0) / (draws - 1),
         deviation=weighted_sum(np.ones((n, 1)), block.centred),
-        squares=sum_of_squares(block.centred, axis=0) if by_draw else None,
+        squares=draw_squares(block.centred) if by_draw else None,
     )
 
 

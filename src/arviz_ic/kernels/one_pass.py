@@ -1,31 +1,54 @@
 """Everything that the criteria need from one look at a block."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from arviz_ic.kernels import Block
-from arviz_ic.kernels.exponentials import exponentiate_in_place
+from arviz_ic.kernels import Block, Kernel
+from arviz_ic.kernels.exponentials import exponentiate_in_place, invert_in_place
 from arviz_ic.kernels.moments import Densities, Moments, densities, moments
 from arviz_ic.kernels.pareto import Tail
-from arviz_ic.kernels.psis import Psis, psis
+from arviz_ic.kernels.psis import Psis, Unsmoothed, Weights
 
 
 @dataclass(frozen=True)
 class Sums:
     moments: Moments
-    densities: Densities | None
-    psis: Psis | None
+    densities: Densities | None = None
+    psis: Psis | None = None
+    unsmoothed: Unsmoothed | None = None  # until the kernel finishes
 
 
-def one_pass(
-    block: Block, *, squares: bool, density: bool, loo: bool, reff: float, weights: bool = True
-) -> Sums:
-    """The moments, PSIS-LOO if `loo`, and the per-draw sums that are asked for."""
-    spread = moments(block, squares)
-    if not (loo or density):
-        return Sums(spread, None, None)
-    tail = Tail.of(block.centred, reff) if loo else None
-    likelihoods = exponentiate_in_place(block.centred, spread.variance)
-    predictive = densities(likelihoods, block.mean, density)
-    if tail is None:
-        return Sums(spread, predictive, None)
-    return Sums(spread, predictive, psis(likelihoods, tail, block.mean, weights))
+@dataclass(frozen=True, kw_only=True)
+class OnePass:
+    """The moments, PSIS-LOO if `loo`, and the per-draw sums that are named."""
+
+    loo: bool
+    reff: float = 1.0
+    squares: bool = False
+    density: bool = False
+    weights: bool = False
+
+    @property
+    def kernel(self) -> Kernel[Sums]:
+        return Kernel(self.sums, self.loo, self.finish)
+
+    def sums(self, block: Block) -> Sums:
+        spread = moments(block, self.squares)
+        if not (self.loo or self.density):
+            return Sums(spread)
+        tail = Tail.of(block.centred, self.reff) if self.loo else None
+        likelihoods = exponentiate_in_place(block.centred, spread.variance)
+        predictive = densities(likelihoods, block.mean, self.density)
+        if tail is None:
+            return Sums(spread, predictive)
+        ratios = invert_in_place(likelihoods, tail.floor)
+        raw = Unsmoothed.of(ratios, tail, block.mean)
+        if not self.weights:  # smoothing takes many small steps, which several blocks can share
+            return Sums(spread, predictive, unsmoothed=raw)
+        weights = Weights(raw, draws=block.centred.shape[2])
+        return Sums(spread, predictive, weights.by_draw(ratios, tail.where))
+
+    def finish(self, sums: Sums) -> Sums:
+        if sums.unsmoothed is None:
+            return sums
+        weights = Weights(sums.unsmoothed, draws=sums.moments.deviation.shape[1])
+        return replace(sums, psis=weights.psis(), unsmoothed=None)

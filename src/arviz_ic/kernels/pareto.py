@@ -41,25 +41,6 @@ class Tail:
         floor = values[:, -1:].copy()
         return cls(floor, floor - values, where[:, 1:])
 
-    def smoothed(self) -> tuple[Array, Array]:
-        """The tail's smoothed log ratios and Pareto k; the raw ones and NaN if nothing fits."""
-        raw, n = self.log_ratios[:, 1:], self.where.shape[1]
-        if n < SHORTEST_TAIL:
-            return raw, np.full(len(raw), np.nan)
-        ratios = np.exp(self.log_ratios)
-        cutoff = ratios[:, :1]
-        k, sigma = generalised_pareto.fit((ratios[:, 1:] - cutoff).T.copy())
-        k = (n * k + 10 * 0.5) / (n + 10)  # ten pseudo-observations at 0.5
-        smoothed = np.log(cutoff + generalised_pareto.quantiles(k, sigma, n))
-        smoothed = np.minimum(smoothed, 0.0)  # never above the largest raw ratio
-        unfitted = ~np.isfinite(k) | (raw[:, 0] == 0)
-        smoothed[unfitted], k[unfitted] = raw[unfitted], np.nan
-        return smoothed, k
-
-    def put(self, smoothed: Array, weights: Array, largest: Array | float) -> None:
-        """Replace the tail within a block of raw weights, whose rows rise to `largest`."""
-        weights.reshape(-1)[self.where] = np.exp(smoothed) * largest
-
     def at_ceiling(self) -> Array:
         """Whether separate draws tie for the largest ratio; a run of repeats is a stuck sampler."""
         if self.where.shape[1] < SHORTEST_TAIL:
@@ -72,11 +53,26 @@ class Tail:
         return ceiling
 
 
+def smoothed(log_ratios: Array) -> tuple[Array, Array]:
+    """A `Tail`'s smoothed ratios and Pareto k; the raw ones and NaN if nothing fits."""
+    ratios, n = np.exp(log_ratios), log_ratios.shape[1] - 1
+    cutoff, raw = ratios[:, :1], ratios[:, 1:]
+    if n < SHORTEST_TAIL:
+        return raw, np.full(len(raw), np.nan)
+    k, sigma = generalised_pareto.fit(np.subtract(raw.T, cutoff.T, order="C"))
+    k = (n * k + 10 * 0.5) / (n + 10)  # ten pseudo-observations at 0.5
+    fitted = generalised_pareto.quantiles(k, sigma, n) + cutoff
+    np.minimum(fitted, 1.0, out=fitted)  # never above the largest raw ratio
+    unfitted = ~np.isfinite(k) | (log_ratios[:, 1] == 0)
+    fitted[unfitted], k[unfitted] = raw[unfitted], np.nan
+    return fitted, k
+
+
 def smooth_weights(log_ratios: Array) -> tuple[Array, float]:
     """Smoothed weights that average 1, and their Pareto k, for one set of ratios."""
     drop = np.minimum(log_ratios.max() - log_ratios, VANISHED, dtype=float).reshape(1, -1)
     with np.errstate(all="ignore"):
         weights, tail = np.exp(-drop), Tail.of(drop - drop.mean(), reff=1.0)
-        smoothed, k = tail.smoothed()
-    tail.put(smoothed, weights, largest=1.0)
+        largest, k = smoothed(tail.log_ratios)
+    weights.put(tail.where, largest)
     return weights.reshape(log_ratios.shape) / weights.mean(), float(k[0])

@@ -3,14 +3,14 @@
 Blocks must have their draws side by side.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from arviz_ic.kernels import Array, PerObservation
-from arviz_ic.kernels.exponentials import Likelihoods, invert_in_place
+from arviz_ic.kernels.exponentials import Ratios
 from arviz_ic.kernels.fast import chain_sums, weighted_sum
-from arviz_ic.kernels.pareto import Tail
+from arviz_ic.kernels.pareto import Tail, smoothed
 
 
 @dataclass(frozen=True)
@@ -23,41 +23,57 @@ class Psis:
     weight: Array | None  # (chain, draw): the sum of the normalised weights
 
 
-def psis(likelihoods: Likelihoods, tail: Tail, mean: Array, by_draw: bool) -> Psis:
-    """elpd = log sum(w exp l) - log sum(w), for the smoothed ratios w. `mean` is mean l."""
-    smoothed, k = tail.smoothed()
-    ratios = invert_in_place(likelihoods, tail.floor)
-    weights, (n, chains, draws) = ratios.values, ratios.values.shape
-    largest = np.exp(-tail.floor - ratios.log_scale)
-    tail.put(smoothed, weights, largest)
-    chain_weight = chain_sums(weights)
-    total = chain_weight.sum(axis=1)
+@dataclass(frozen=True)
+class Unsmoothed:
+    """All that PSIS needs of the ratios 1 / exp l, scaled so that the largest is 1."""
 
-    # In the tail, w exp l is the change that smoothing made. Every other draw adds 1.
-    change = smoothed - tail.log_ratios[:, 1:]
-    shift = change.max(axis=1, keepdims=True)
-    products = np.exp(change - shift)
+    lowest: PerObservation  # l at that draw
+    log_tail: PerObservation  # a row: the cutoff and then the tail
+    body: PerObservation  # a row: each chain's sum of the other ratios
+    ceiling: PerObservation
 
-    def log_sum(in_tail: Array, others: Array | int) -> Array:
-        return np.logaddexp(shift + np.log(in_tail), np.log(others)) - ratios.log_scale
+    @classmethod
+    def of(cls, ratios: Ratios, tail: Tail, mean: Array) -> "Unsmoothed":
+        """This clears the tail's places among the ratios."""
+        ratios.values.put(tail.where, 0.0)
+        body = chain_sums(ratios.values) / ratios.largest
+        return cls(mean + tail.floor[:, 0], tail.log_ratios, body, tail.at_ceiling())
 
-    others = chains * draws - products.shape[1]
-    elpd = log_sum(products.sum(axis=1, keepdims=True), others)[:, 0] - np.log(total)
 
-    chain_elpd = None
-    if by_draw:
-        chain = (tail.where // draws).ravel()
-        in_tail = np.bincount(chain, products.ravel(), n * chains).reshape(n, chains)
-        counts = np.bincount(chain, minlength=n * chains).reshape(n, chains)
-        by_chain = log_sum(in_tail, draws - counts) - ratios.log_of(chain_weight)
-        chain_elpd = mean.sum() + by_chain.sum(axis=0)
+class Weights:
+    """The smoothed ratios w. elpd = log sum(w exp l) - log sum(w)."""
 
-    constant = (total == chains * draws) & (tail.floor[:, 0] == 0)  # spared any rounding
-    return Psis(
-        elpd=mean + np.where(constant, 0.0, elpd),
-        k=k,
-        share=largest[:, 0] / total,
-        ceiling=tail.at_ceiling(),
-        chain_elpd=chain_elpd,
-        weight=weighted_sum(1 / total[:, None], weights) if by_draw else None,
-    )
+    def __init__(self, raw: Unsmoothed, draws: int) -> None:
+        self.raw, self.draws = raw, draws
+        self.tail, self.k = smoothed(raw.log_tail)
+        self.total = raw.body.sum(axis=1) + self.tail.sum(axis=1)
+        # w exp(l - lowest) is 1 wherever w is raw. In the tail it is products x exp(shift).
+        log_raw, unfitted = raw.log_tail[:, 1:], np.isnan(self.k)
+        self.shift = -log_raw[:, :1]
+        self.products = np.exp(log_raw[:, :1] - log_raw) * self.tail
+        self.shift[unfitted], self.products[unfitted] = 0.0, 1.0
+
+    def psis(self) -> Psis:
+        raw, samples = self.raw, self.raw.body.shape[1] * self.draws
+        in_tail = self.products.sum(axis=1, keepdims=True)
+        gain = self._log_sum(in_tail, samples - self.tail.shape[1])[:, 0] - np.log(self.total)
+        elpd = raw.lowest + np.where(self.total == samples, 0.0, gain)  # a constant is not rounded
+        return Psis(elpd, self.k, 1 / self.total, raw.ceiling, chain_elpd=None, weight=None)
+
+    def by_draw(self, ratios: Ratios, where: Array) -> Psis:
+        """With the sums that Monte Carlo errors need, given the block that `raw` came from."""
+        n, chains = self.raw.body.shape
+        chain = (where // self.draws).ravel()
+
+        def by_chain(values: Array | None) -> Array:
+            flat = None if values is None else values.ravel()
+            return np.bincount(chain, flat, n * chains).reshape(n, chains)
+
+        log_sum = self._log_sum(by_chain(self.products), self.draws - by_chain(None))
+        gain = log_sum - ratios.log_of(self.raw.body + by_chain(self.tail))
+        ratios.values.put(where, self.tail * ratios.largest)
+        weight = weighted_sum(1 / (self.total[:, None] * ratios.largest), ratios.values)
+        return replace(self.psis(), chain_elpd=self.raw.lowest.sum() + gain.sum(0), weight=weight)
+
+    def _log_sum(self, in_tail: Array, others: Array | int) -> Array:
+        return np.logaddexp(self.shift + np.log(in_tail), np.log(others))

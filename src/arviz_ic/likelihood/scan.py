@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from numbers import Real
 from operator import add
 
@@ -15,7 +15,7 @@ from arviz_ic.data.units import Units
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array, Kernel, Record, of_observations
 from arviz_ic.kernels.moments import Densities, Moments, lowest
-from arviz_ic.kernels.one_pass import Sums, one_pass
+from arviz_ic.kernels.one_pass import OnePass, Sums
 from arviz_ic.kernels.psis import Psis
 from arviz_ic.likelihood.edges import at_an_edge
 from arviz_ic.likelihood.observations import Observations
@@ -122,15 +122,14 @@ def scan_of(
     reff: float = 1.0,
     squares: bool = False,
     density: bool = False,
-    weights: bool = True,
+    weights: bool = False,
 ) -> Scan:
     """The moments, the per-draw sums named, and PSIS-LOO if it is asked for and possible."""
     if not (isinstance(reff, Real) and 0 < reff < math.inf):
         raise ValueError(f"reff is ESS / draws, one positive number such as 1.0; got {reff!r}.")
     loo = loo and observations.is_pointwise
-    by_draw = {"squares": squares, "density": density, "weights": weights}
-    kernel = Kernel(partial(one_pass, loo=loo, reff=reff, **by_draw), loo)
-    sums, censuses = observations.scanner.scan(kernel)
+    wanted = OnePass(loo=loo, reff=reff, squares=squares, density=density, weights=weights)
+    sums, censuses = observations.scanner.scan(wanted.kernel)
 
     absent, left_out, notes = [], [], []
     for clues, census in zip(observations.clues, censuses, strict=True):

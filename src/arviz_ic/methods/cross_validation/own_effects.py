@@ -35,7 +35,9 @@ def integrated_instead(scan: Scan, hard: Array) -> tuple[Scan, Array]:
     names, owners = _owned(scan, hard)
     if names:
         try:
-            marginal = scan_of(integrated(scan.observations, names), loo=True, reff=scan.reff)
+            marginal = scan_of(
+                integrated(scan.observations, names), loo=True, reff=scan.reff, weights=True
+            )
         except ValueError:  # the effects are tied, or their integral is too hard
             return scan, np.zeros(scan.n, bool)
         if np.array_equal(marginal.units.present, scan.units.present):

@@ -6,16 +6,15 @@ cures estimate a ratio of two normalising constants.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from arviz_ic.engine.blocks import apply
 from arviz_ic.engine.running import progress
-from arviz_ic.kernels import Array, Kernel
-from arviz_ic.kernels.one_pass import one_pass
+from arviz_ic.engine.scoring import score
+from arviz_ic.kernels import Array
+from arviz_ic.kernels.one_pass import OnePass
 from arviz_ic.likelihood.scan import Repairs, Scan
 from arviz_ic.methods.cross_validation.moment_matching import MomentMatching
 from arviz_ic.methods.cross_validation.own_effects import (
@@ -200,10 +199,11 @@ def _with_cures(scan: Scan, cures: list[Cure]) -> Scan:
     if not cures:
         return scan
     which, samples = np.array([cure.observation for cure in cures]), bound.samples
-    kernel = Kernel(partial(one_pass, squares=False, density=False, loo=True, reff=scan.reff), True)
+    kernel = OnePass(loo=True, reff=scan.reff, weights=True).kernel
     elpd, weight, by_chain = psis.elpd.copy(), psis.weight.copy(), psis.chain_elpd.copy()
+    only = np.zeros(1, int)
     for cure, column in zip(cures, scan.columns(bound.draws, which), strict=True):
-        alone, _ = apply(kernel, column.reshape(*samples.shape, 1), np.zeros(1, int))
+        alone = score(kernel, [(column.reshape(*samples.shape, 1), only)], only).record
         assert alone is not None and alone.psis is not None
         assert alone.psis.weight is not None and alone.psis.chain_elpd is not None
         elpd[cure.observation] = cure.elpd

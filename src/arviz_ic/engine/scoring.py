@@ -1,0 +1,78 @@
+"""Runs a kernel on some blocks, and adds up what it returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from arviz_ic.engine.census import Census, screen
+from arviz_ic.engine.gather import by_cell, centred, move_to_front
+from arviz_ic.kernels import Array, Kernel, Record, arrays, joined, mapped, of_observations
+from arviz_ic.kernels.fast import chain_sums
+
+BUFFER = 128  # NumPy copies shorter rows into a buffer before it broadcasts; spare ours that
+
+
+@dataclass(frozen=True)
+class Scored(Generic[Record]):
+    record: Record | None  # None if no cell was usable
+    observations: Array  # those in the record; -1 for a cell that is left out
+    counts: list[tuple[Census, Array]]  # with the numbers of the cells that each is of
+
+    def add_to(self, totals: "Totals[Record]", census: Census) -> None:
+        totals.add(self.record, self.observations)
+        for count, cells in self.counts:
+            census.add(count, cells)
+
+
+def score(
+    kernel: Kernel[Record], blocks: Iterable[tuple[Array, Array]], index: Array
+) -> Scored[Record]:
+    """A block is (chain, draw, *cells) and its cells' numbers. `index` is by those numbers."""
+    parts, observations, counts = [], [np.zeros(0, int)], []
+    # Kernels let exp underflow and failed Pareto fits turn to NaN on purpose.
+    with np.errstate(all="ignore"):
+        np.setbufsize(BUFFER)  # for this context only
+        for values, numbers in blocks:
+            cells, own = by_cell(values, kernel.draws_adjacent), index[numbers]
+            sums = chain_sums(cells)
+            usable, census = screen(cells, sums, own)
+            if census is not None:
+                counts.append((census, numbers))
+                if kernel.draws_adjacent:  # only then is it cheap to leave cells out
+                    kept = move_to_front(cells, usable)
+                    cells, sums, own = cells[: kept.size], sums[kept], own[kept]
+                else:
+                    cells[~usable], sums[~usable] = 0.0, 0.0
+            if own.size:
+                parts.append(kernel.function(centred(cells, sums)))
+                observations.append(own)
+            del cells
+        record = kernel.finish(joined(parts)) if parts else None
+    return Scored(record, np.concatenate(observations), counts)
+
+
+class Totals(Generic[Record]):
+    """Merges the records of some observations into one for all `n`."""
+
+    def __init__(self, n: int) -> None:
+        self.n = n
+        self.merged: Record | None = None
+
+    def add(self, part: Record | None, index: Array) -> None:
+        if part is None:
+            return
+        if self.merged is None:  # the spare last place takes the cells with index -1
+            self.merged = mapped(
+                part, lambda x, each: np.zeros(self.n + 1 if each else x.shape, x.dtype)
+            )
+        for (total, each), (values, _) in zip(arrays(self.merged), arrays(part), strict=True):
+            if each:
+                total[index] = values
+            else:
+                total += values
+
+    def record(self) -> Record | None:
+        """None if no cell was usable."""
+        return None if self.merged is None else of_observations(self.merged, slice(-1))
