@@ -15,7 +15,7 @@ from arviz_ic.kernels import Array
 BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
 FEWEST_CELLS = 10  # in a block, if memory allows; with fewer, most of what is fetched is wasted
 MOST_CELLS = 4096  # in a block; with few draws, the Pareto grids outweigh the block
-JOB_BLOCKS, JOB_CELLS, JOB_DRAWS = 5, 1000, 16_000  # the most in a job of several blocks
+JOB_BLOCKS, JOB_CELLS, JOB_DRAWS = 5, 1000, 200_000  # the most in a job of several blocks
 PANEL = 8_000_000  # read from disk at once
 PIECE = 250_000  # of a panel, inflated by one thread
 LARGEST_PANEL = 24_000_000  # if every draw of one chunk's cells is more, go through a spill file

@@ -8,7 +8,7 @@ from arviz_ic.kernels import Array, Block
 from arviz_ic.kernels.fast import chain_sums
 
 LINE = 8  # float64 values in a cache line
-STRIPE = 250  # draws; transposing this many at a time keeps the source in the CPU's cache
+STRIPE, STRIPE_VALUES = 250, 50_000  # draws or values transposed at a time, within the cache
 WIDE_ENOUGH = 48  # cells; with fewer side by side, NumPy's inner loops are too short
 
 
@@ -50,10 +50,10 @@ def move_to_front(cells: Array, usable: Array) -> Array:
 def _transposed(source: Array) -> Array:
     """A float64 copy of (..., chain, draw) in which the draws lie side by side."""
     copy = _aligned(source.shape)
-    if abs(source.strides[-1]) <= source.itemsize or source.size < 50_000:
+    if abs(source.strides[-1]) <= source.itemsize or source.size < STRIPE_VALUES:
         copy[...] = source
         return copy
-    step = max(STRIPE, 40_000 // source[..., 0, 0].size)
+    step = max(STRIPE, STRIPE_VALUES // source[..., 0, 0].size)
     for chain in range(source.shape[-2]):
         for start in range(0, source.shape[-1], step):
             copy[..., chain, start : start + step] = source[..., chain, start : start + step]

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+U = TypeVar("U")
 DELAY = 2  # seconds before a progress bar appears
 MOST_THREADS = 8  # memory bandwidth is used up by then, and each thread needs its scratch space
 
@@ -72,6 +73,13 @@ def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
     """`Workers.run`, on threads of its own."""
     with Workers(threads) as workers:
         yield from workers.run(jobs)
+
+
+def at_once(here: Callable[[], T], aside: Callable[[], U]) -> tuple[T, U]:
+    """The first runs on the caller's own thread, where Ctrl-C reaches it."""
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(aside)
+        return here(), other.result()
 
 
 def progress(description: str, total: int | None = None, unit: str = "", show: bool = True) -> Any:

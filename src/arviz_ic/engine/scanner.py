@@ -57,7 +57,7 @@ class Scanner:
                 jobs, index = blocks.jobs(term, self.block, workers), term.index.ravel()
                 for scored in workers.run(partial(score, kernel, job, index) for job in jobs):
                     scored.add_to(totals, census)
-                    bar.update(scored.observations.size)
+                    bar.update(scored.cells)
                     del scored  # on long chains, it is as large as the next block
         return totals.record(), censuses
 

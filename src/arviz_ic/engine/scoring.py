@@ -1,11 +1,12 @@
 """Runs a kernel on some blocks, and adds up what it returns."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Generic
 
 import numpy as np
 
+from arviz_ic.engine.blocks import Job
 from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import by_cell, centred, move_to_front
 from arviz_ic.kernels import Array, Kernel, Record, arrays, joined, mapped, of_observations
@@ -19,6 +20,7 @@ class Scored(Generic[Record]):
     record: Record | None  # None if no cell was usable
     observations: Array  # those in the record; -1 for a cell that is left out
     counts: list[tuple[Census, Array]]  # with the numbers of the cells that each is of
+    cells: int  # how many were looked at
 
     def add_to(self, totals: "Totals[Record]", census: Census) -> None:
         totals.add(self.record, self.observations)
@@ -26,31 +28,30 @@ class Scored(Generic[Record]):
             census.add(count, cells)
 
 
-def score(
-    kernel: Kernel[Record], blocks: Iterable[tuple[Array, Array]], index: Array
-) -> Scored[Record]:
-    """A block is (chain, draw, *cells) and its cells' numbers. `index` is by those numbers."""
-    parts, observations, counts = [], [np.zeros(0, int)], []
+def score(kernel: Kernel[Record], blocks: Job, index: Array) -> Scored[Record]:
+    """`index` gives the observation of each cell, by its number."""
+    observations, counts = [np.zeros(0, int)], []
+
+    def one(values: Array, numbers: Array) -> Record | None:
+        cells, own = by_cell(values, kernel.draws_adjacent), index[numbers]
+        sums = chain_sums(cells)
+        usable, census = screen(cells, sums, own)
+        if census is not None:
+            counts.append((census, numbers))
+            if kernel.draws_adjacent:  # only then is it cheap to leave cells out
+                kept = move_to_front(cells, usable)
+                cells, sums, own = cells[: kept.size], sums[kept], own[kept]
+            else:
+                cells[~usable], sums[~usable] = 0.0, 0.0
+        observations.append(own)
+        return kernel.function(centred(cells, sums)) if own.size else None
+
     # Kernels let exp underflow and failed Pareto fits turn to NaN on purpose.
     with np.errstate(all="ignore"):
         np.setbufsize(BUFFER)  # for this context only
-        for values, numbers in blocks:
-            cells, own = by_cell(values, kernel.draws_adjacent), index[numbers]
-            sums = chain_sums(cells)
-            usable, census = screen(cells, sums, own)
-            if census is not None:
-                counts.append((census, numbers))
-                if kernel.draws_adjacent:  # only then is it cheap to leave cells out
-                    kept = move_to_front(cells, usable)
-                    cells, sums, own = cells[: kept.size], sums[kept], own[kept]
-                else:
-                    cells[~usable], sums[~usable] = 0.0, 0.0
-            if own.size:
-                parts.append(kernel.function(centred(cells, sums)))
-                observations.append(own)
-            del cells
-        record = kernel.finish(joined(parts)) if parts else None
-    return Scored(record, np.concatenate(observations), counts)
+        record = joined(filter(None, starmap(one, blocks)))
+        record = record and kernel.finish(record)
+    return Scored(record, np.concatenate(observations), counts, sum(x.size for _, x in blocks))
 
 
 class Totals(Generic[Record]):

@@ -6,8 +6,7 @@ are sums over the block's observations, so that blocks can be added up.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
-from functools import cache, reduce
-from operator import add
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
 import numpy as np
@@ -60,15 +59,19 @@ def mapped(record: Any, change: Callable[[Array, bool], Array]) -> Any:
     return type(record)(**changed)
 
 
-def joined(records: list[Record]) -> Record:
-    """One record for the observations of several."""
-    if len(records) == 1:
-        return records[0]
-    columns = zip(*([values for values, _ in arrays(record)] for record in records), strict=True)
-    return mapped(
-        records[0],
-        lambda _, each: np.concatenate(next(columns)) if each else reduce(add, next(columns)),
-    )
+def joined(records: Iterator[Record]) -> Record | None:
+    """One record for the observations of several. The first one's sums are added to in place."""
+    if (first := next(records, None)) is None:
+        return None
+    columns = [[values] for values, _ in arrays(first)]
+    for record in map(arrays, records):
+        for column, (values, each) in zip(columns, record, strict=True):
+            if each:
+                column.append(values)
+            else:
+                column[0] += values
+    whole = (np.concatenate(column) if column[1:] else column[0] for column in columns)
+    return mapped(first, lambda *_: next(whole))
 
 
 @cache

@@ -12,6 +12,7 @@ from scipy import fft, special
 from arviz_ic.kernels import Array
 
 FIRST_LAGS = 24  # enough for most traces, and much quicker than the FFT that gives all lags
+LONGEST_ROW = 2000  # draws
 GRID_BITS = 37  # a trace is ranked on a grid of up to 2^37 steps across its range
 
 
@@ -45,13 +46,14 @@ def effective_size(chains: Array) -> float:
 
 def rank_r_hat(chains: Array) -> float:
     """The larger R-hat of the draws' ranks and of the ranks of their distances from the median."""
-    low, spread = chains.min(), np.ptp(chains)
+    low = chains.min()
+    spread = chains.max() - low
     if not 0 < spread < math.inf:
         return math.nan
     # Folding about the median ties the two middle draws. On a grid the tie is exact, so rounding
     # in the sums, which varies with the block size, cannot move R-hat. Whole numbers lie on it.
-    steps = np.rint((chains - low) / 2.0 ** (math.frexp(spread)[1] - 1) * 2.0 ** (GRID_BITS - 1))
-    steps = steps.astype(np.int64).ravel()
+    step = max(math.ldexp(1, math.frexp(spread)[1] - GRID_BITS), math.ulp(0))
+    steps = np.rint((chains - low) / step).astype(np.int64).ravel()
     chain = np.arange(len(chains)).repeat(chains.shape[1])
     _sort_together(steps, chain, len(chains))
     bulk = _r_hat(_normal_scores(steps), chain)
@@ -73,9 +75,15 @@ def _r_hat(scores: Array, chain: Array) -> float:
 def _autocovariance(centred: Array, lags: int) -> Array:
     """At lags 0, 1, ..., averaged over the chains."""
     if lags <= FIRST_LAGS:
-        padded = np.concatenate([centred, np.zeros((len(centred), lags))], axis=1).ravel()
-        shifted = np.lib.stride_tricks.sliding_window_view(padded, padded.size - lags + 1)
-        return np.asarray(np.einsum("ij,j", shifted, shifted[0]) / centred.size)
+        # In short rows, BLAS starts no threads of its own and NumPy lets go of the GIL.
+        chains, draws = centred.shape
+        rows = math.ceil((draws + lags) / LONGEST_ROW)
+        width = math.ceil((draws + lags) / rows)
+        padded = np.zeros((chains + 1, rows * width))
+        padded[:-1, :draws] = centred
+        windows = np.lib.stride_tricks.sliding_window_view(padded.ravel(), lags)
+        shifted = windows[: padded[:-1].size].reshape(-1, width, lags)
+        return np.asarray(np.vecdot(shifted, shifted[..., :1], axis=1).sum(axis=0) / centred.size)
     length = fft.next_fast_len(2 * centred.shape[1], real=True)
     power = np.sum(np.abs(np.fft.rfft(centred, length)) ** 2, axis=0)
     return np.asarray(np.fft.irfft(power, length)[:lags] / centred.size)
@@ -94,8 +102,8 @@ def _sort_together(steps: Array, chain: Array, chains: int) -> None:
 def _normal_scores(rising: Array) -> Array:
     """Of sorted values. Those that tie share their mean rank."""
     scores = _untied_scores(rising.size)
-    repeats = np.concatenate([[False], rising[1:] == rising[:-1], [False]])
-    if repeats.any():
+    if (repeats := rising[1:] == rising[:-1]).any():
+        repeats = np.concatenate([[False], repeats, [False]])
         first, last = np.flatnonzero(repeats[1:] != repeats[:-1]).reshape(-1, 2).T
         shared = _score((first + last) / 2 + 1, rising.size)
         scores = scores.copy()

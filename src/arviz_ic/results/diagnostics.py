@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from arviz_ic.engine.running import run
+from arviz_ic.engine.running import at_once
 from arviz_ic.kernels import Array
 from arviz_ic.kernels.convergence import effective_size, rank_r_hat, split
 
@@ -61,9 +61,9 @@ def diagnose(
     `own` names the chains, as in "The tempered chains", if they are not the fit's.
     """
     traces = (influence, total)
-    jobs = [partial(measure, trace) for measure in (r_hat, ess) for trace in traces]
-    found = list(run(jobs, min(threads, len(traces)) if total.size >= LONG else 1))
-    r_hats, sizes = found[:2], found[2:]
+    first, second = (partial(_measured, trace) for trace in traces)
+    found = at_once(first, second) if threads > 1 and total.size >= LONG else (first(), second())
+    r_hats, sizes = zip(*found, strict=True)
     worst_r_hat, smallest, reasons, notes = float(np.fmax.reduce(r_hats)), min(sizes), [], []
     longer = f"{NOT_THE_FIT} sample_kwargs={{'draws': ...}} runs them for longer."
     if worst_r_hat > R_HAT_LIMIT:
@@ -91,6 +91,10 @@ def diagnose(
         reasons.append(_divergences(diverging, chains, own))
     error = mcse(influence, sizes[0])
     return Diagnosis(mcse=error, r_hat=worst_r_hat, ess=smallest, reasons=reasons, notes=notes)
+
+
+def _measured(trace: Array) -> tuple[float, float]:
+    return r_hat(trace), ess(trace)
 
 
 def _odd_chain(trace: Array, chains: pd.Index) -> str:

@@ -2,13 +2,12 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import numpy as np
 
-from arviz_ic.engine.running import serial_blas
+from arviz_ic.engine.running import at_once, serial_blas
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.likelihood.checks import check_prior
@@ -48,9 +47,8 @@ class Refits:
         other.sampler = Sampler(self.model, self.settings, other.rng)
         if not self.model.out_of_process:
             return main(self), side(other)
-        with serial_blas(), ThreadPoolExecutor(1) as pool:
-            aside = pool.submit(side, other)
-            return main(self), aside.result()
+        with serial_blas():
+            return at_once(lambda: main(self), lambda: side(other))
 
     def progress(self, description: str, runs: float | None = None) -> AbstractContextManager[Any]:
         """One bar for all runs in a `with` block. Their expected number gives the time left."""
