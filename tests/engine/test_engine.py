@@ -150,6 +150,21 @@ def test_memory_at_a_million_draws_or_observations(draws, n):
     assert peak < 64e6 + 0.1 * values.nbytes + result.nbytes
 
 
+@pytest.mark.parametrize(
+    "encoding", [{}, {"zlib": True, "complevel": 1, "chunksizes": (1, 50, 500)}]
+)
+def test_memory_for_a_file(encoding, tmp_path):
+    values = np.broadcast_to(log_likelihood(1, draws=1000), (4, 1000, 5000))
+    xr.DataArray(values, dims=(*S, "i"), name="y").to_netcdf(
+        tmp_path / "a", encoding={"y": encoding}
+    )
+    tracemalloc.start()
+    azic.waic(tmp_path / "a", threads=8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 64e6 + 0.1 * values.nbytes
+
+
 def test_cluster_survives_the_loss_of_a_worker():
     assert cluster.run(n=6000, memory_limit="1GB", kill=True)["difference"] < 1e-9
 

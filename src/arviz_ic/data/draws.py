@@ -123,6 +123,7 @@ def _in_order(variable: xr.Variable) -> Any:
         tuple(variable.sizes.get(dim, 1) for dim in dims),
         tuple(chunks.get(dim, 1) for dim in dims),
         any_thread=ANY_THREAD in variable.encoding,
+        precision=np.float32 if variable.dtype == np.float32 else float,
     )
 
 

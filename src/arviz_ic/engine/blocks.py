@@ -16,16 +16,17 @@ BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait 
 FEWEST_CELLS = 10  # in a block, if memory allows; with fewer, most of what is fetched is wasted
 MOST_CELLS = 4096  # in a block; with few draws, the Pareto grids outweigh the block
 JOB_BLOCKS, JOB_CELLS, JOB_DRAWS = 5, 1000, 200_000  # the most in a job of several blocks
-PANEL = 8_000_000  # read from disk at once
-PIECE = 250_000  # of a panel, inflated by one thread
+SMALL_PANEL, PANEL = 3_800_000, 16_000_000  # read from disk at once, from a small and a large file
+PIECE = 800_000  # of a panel, read by one thread
 LARGEST_PANEL = 24_000_000  # if every draw of one chunk's cells is more, go through a spill file
 
 Job = list[tuple[Array, Array]]  # blocks: every draw of a few cells, and the numbers of those cells
 
 
-def share(cells: int, samples: int, threads: int, spilled: bool) -> tuple[int, int]:
+def share(cells: int, samples: int, threads: int, spilled: bool, panels: bool) -> tuple[int, int]:
     """The threads and the block size that keep all scratch space within 50 MB + 9% of the input."""
     budget = 50e6 + 0.09 * 4 * cells * samples  # bytes, as if the input were float32
+    budget -= 18e6 if panels else 0  # with the 14 MB that are spare, that holds a small one
     # At worst three copies of the draws and a Pareto grid; a spill also holds what it has read.
     per_cell = (38 if spilled else 26) * samples + 2500
     # Threads on smaller blocks than this lose to the GIL all that they gain.
@@ -47,30 +48,37 @@ def fits_panels(term: Term) -> bool:
     return not values.by_draws and math.prod(values.shape[:2] + values.chunks[2:]) <= LARGEST_PANEL
 
 
-def jobs(term: Term, size: int, workers: Workers) -> Iterator[Job]:
+def rounds(term: Term, size: int, workers: Workers) -> Iterator[Iterator[Job]]:
+    """The jobs of a round must be done before the next is asked for, which takes their memory."""
     values, cells = term.values, cell_numbers(term)
-    samples = math.prod(values.shape[:2])
-    if isinstance(values, Reader):
-        thrifty = values.thrifty or values.any_thread
-        budget = min(max(samples * cells.size // 40, size), PANEL) if thrifty else PANEL
-        for box in boxes(cells.shape, values.chunks[2:], budget // samples):
-            yield from _split(_panel(values, box, workers), cells[box], size, workers.threads)
-    else:
-        yield from _split(values, cells, size, workers.threads)
+    split = partial(_split, size=size, threads=workers.threads)
+    if not isinstance(values, Reader):
+        yield split(values, cells)
+        return
+    samples, everything = math.prod(values.shape[:2]), (slice(None), slice(None))
+    if values.thrifty:  # small panels, each read while those before it are scored
+        budget = min(max(samples * cells.size // 40, size), PANEL)
+        cover = list(boxes(cells.shape, values.chunks[2:], budget // samples))
+        yield (job for box in cover for job in split(values[(*everything, *box)], cells[box]))
+        return
+    # Just under half of the memory allowed, as the netCDF library holds what it reads twice.
+    budget = min(SMALL_PANEL + samples * cells.size // 21, PANEL)
+    cover = list(boxes(cells.shape, values.chunks[2:], budget // samples))
+    space: Array = np.empty(samples * cells[cover[0]].size * values.any_thread, values.precision)
+    for box in cover:
+        if values.any_thread:
+            yield split(_filled(space, values, box, workers), cells[box])
+        else:
+            yield split(values[(*everything, *box)], cells[box])
 
 
-def _panel(values: Reader, cells: Box, workers: Workers) -> Array:
-    """Every draw of some cells. Its pieces queue up behind the blocks of the panel before."""
-    if not values.any_thread:
-        return values[(slice(None), slice(None), *cells)]
+def _filled(space: Array, values: Reader, cells: Box, workers: Workers) -> Array:
+    """Every draw of some cells, read by all threads. Fresh memory would cost as much again."""
     _keep_freed_memory()
-    panel = np.empty((*values.shape[:2], *(edge.stop - edge.start for edge in cells)))
-
-    def fill(samples: Box) -> None:
-        panel[samples] = values[(*samples, *cells)]
-
+    shape = (*values.shape[:2], *(edge.stop - edge.start for edge in cells))
+    panel = space[: math.prod(shape)].reshape(shape)
     pieces = boxes(values.shape[:2], values.chunks[:2], PIECE // panel[0, 0].size)
-    list(workers.run(partial(fill, samples) for samples in pieces))
+    list(workers.run(partial(values.read_into, (*box, *cells), panel[box]) for box in pieces))
     return panel
 
 

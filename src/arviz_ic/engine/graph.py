@@ -10,7 +10,7 @@ import numpy as np
 from arviz_ic.engine import blocks
 from arviz_ic.engine.census import Census
 from arviz_ic.engine.running import Workers
-from arviz_ic.engine.scoring import Totals, score
+from arviz_ic.engine.scoring import Totals, scores
 from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Term
 from arviz_ic.kernels import Array, Kernel, Record
@@ -31,11 +31,11 @@ def scan(
         summations = [Summation(index) for index in indexes]
         parts = [dask.delayed(s)(panel[1]) for s, panel in zip(summations, panels, strict=True)]
         indexes, sums = _assemble(summations, [part[0] for part in parts], n, samples)
-        scores = [dask.delayed(_score)(kernel, *job) for job in zip(sums, indexes, strict=True)]
+        scored = [dask.delayed(_score)(kernel, *job) for job in zip(sums, indexes, strict=True)]
     else:
         jobs = zip((panel[1] for panel in panels), indexes, strict=True)
-        parts = scores = [dask.delayed(_score)(kernel, *job) for job in jobs]
-    results, counts = dask.compute([each[0] for each in scores], [part[1] for part in parts])
+        parts = scored = [dask.delayed(_score)(kernel, *job) for job in jobs]
+    results, counts = dask.compute([each[0] for each in scored], [part[1] for part in parts])
 
     for result, index in zip(results, indexes, strict=True):
         totals.add(result, index)
@@ -54,11 +54,10 @@ def _panels(term: Term) -> list[tuple[Any, Array]]:
 
 
 def _score(kernel: Kernel[Record], panel: Array, index: Array) -> tuple[Record | None, Census]:
-    term = Term(panel, index.reshape(panel.shape[2:]))
+    places = np.where(index < 0, -1, np.arange(index.size)).reshape(panel.shape[2:])
     totals, census = Totals[Record](index.size), Census.empty(index.size, *panel.shape[:2])
-    places = np.where(index < 0, -1, np.arange(index.size))
-    for job in blocks.jobs(term, blocks.BLOCK, Workers()):
-        score(kernel, job, places).add_to(totals, census)
+    for scored in scores(kernel, Term(panel, places), blocks.BLOCK, Workers()):
+        scored.add_to(totals, census)
     return totals.record(), census
 
 

@@ -2,14 +2,13 @@
 
 import math
 from contextlib import ExitStack, nullcontext
-from functools import partial
 
 import numpy as np
 
 from arviz_ic.engine import blocks, slabs, spill
 from arviz_ic.engine.census import Census
 from arviz_ic.engine.running import Workers, default_threads, progress, run, serial_blas
-from arviz_ic.engine.scoring import Totals, score
+from arviz_ic.engine.scoring import Totals, scores
 from arviz_ic.engine.terms import Reader, Term
 from arviz_ic.kernels import Kernel, Record
 
@@ -26,7 +25,10 @@ class Scanner:
         samples = math.prod(self.samples)
         useful = index.size * samples // blocks.BLOCK
         threads = min(threads or default_threads(), useful) if useful > 1 else 1
-        self.threads, self.block = blocks.share(index.size, samples, threads, not self.direct)
+        panels = self.direct and any(isinstance(term.values, Reader) for term in terms)
+        self.threads, self.block = blocks.share(
+            index.size, samples, threads, not self.direct, panels
+        )
         self.in_slabs: list[Term] | None = None
         self.spilled: tuple[Term, list[Census]] | None = None
 
@@ -54,8 +56,7 @@ class Scanner:
         bar = progress("Scoring", sum(term.index.size for term in terms), " values")
         with bar, serial_blas(), Workers(self.threads) as workers:
             for term, census in zip(terms, censuses, strict=True):
-                jobs, index = blocks.jobs(term, self.block, workers), term.index.ravel()
-                for scored in workers.run(partial(score, kernel, job, index) for job in jobs):
+                for scored in scores(kernel, term, self.block, workers):
                     scored.add_to(totals, census)
                     bar.update(scored.cells)
                     del scored  # on long chains, it is as large as the next block

@@ -1,14 +1,18 @@
 """Runs a kernel on some blocks, and adds up what it returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import starmap
 from typing import Generic
 
 import numpy as np
 
-from arviz_ic.engine.blocks import Job
+from arviz_ic.engine.blocks import Job, rounds
 from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import by_cell, centred, move_to_front
+from arviz_ic.engine.running import Workers
+from arviz_ic.engine.terms import Term
 from arviz_ic.kernels import Array, Kernel, Record, arrays, joined, mapped, of_observations
 from arviz_ic.kernels.fast import chain_sums
 
@@ -26,6 +30,15 @@ class Scored(Generic[Record]):
         totals.add(self.record, self.observations)
         for count, cells in self.counts:
             census.add(count, cells)
+
+
+def scores(
+    kernel: Kernel[Record], term: Term, size: int, workers: Workers
+) -> Iterator[Scored[Record]]:
+    """All of a term's cells, in blocks of about `size` values."""
+    index = term.index.ravel()
+    for jobs in rounds(term, size, workers):
+        yield from workers.run(partial(score, kernel, job, index) for job in jobs)
 
 
 def score(kernel: Kernel[Record], blocks: Job, index: Array) -> Scored[Record]:

@@ -3,12 +3,16 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from arviz_ic.kernels import Array
 
 Box = tuple[slice, ...]
+_offered: ContextVar[list[Array]] = ContextVar("offered")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,22 @@ class Reader:
 
     def __getitem__(self, box: Box) -> Array:
         return self.read(box)
+
+    def read_into(self, box: Box, place: Array) -> None:
+        """If the source took the place for its `room`, and nothing was decoded, no copy is made."""
+        token = _offered.set([place])
+        try:
+            place[...] = self.read(box)
+        finally:
+            _offered.reset(token)
+
+
+def room(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """An empty array for a source to read into. xarray has no way to hand it one."""
+    offered = _offered.get(None)
+    if offered and (offered[0].shape, offered[0].dtype) == (shape, dtype):
+        return offered.pop()
+    return np.empty(shape, dtype)
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,8 @@ def _autocovariance(centred: Array, lags: int) -> Array:
         padded = np.zeros((chains + 1, rows * width))
         padded[:-1, :draws] = centred
         windows = np.lib.stride_tricks.sliding_window_view(padded.ravel(), lags)
-        shifted = windows[: padded[:-1].size].reshape(-1, width, lags)
-        return np.asarray(np.vecdot(shifted, shifted[..., :1], axis=1).sum(axis=0) / centred.size)
+        shifted = windows[: padded[:-1].size].reshape(-1, width, lags).swapaxes(1, 2)
+        return np.asarray(np.vecdot(shifted, shifted[:, :1]).sum(axis=0) / centred.size)
     length = fft.next_fast_len(2 * centred.shape[1], real=True)
     power = np.sum(np.abs(np.fft.rfft(centred, length)) ** 2, axis=0)
     return np.asarray(np.fft.irfft(power, length)[:lags] / centred.size)

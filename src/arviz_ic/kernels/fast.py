@@ -52,8 +52,8 @@ def sum_log1p(steps: Array, t: Array) -> Array:
     coefficients[0] = 1
     for j, factor in enumerate(factors):
         coefficients[1 : j + 2] += coefficients[: j + 1] * factor
-    values = steps[:, None] ** np.arange(DEGREE + 1) @ coefficients.transpose(1, 0, 2)
-    return np.log(values.reshape(-1, logs, *values.shape[1:]).prod(axis=0)).sum(axis=0)
+    powers, groups = steps[:, None] ** np.arange(DEGREE + 1), np.split(coefficients, logs, axis=1)
+    return np.log([(powers @ group.swapaxes(0, 1)).prod(axis=0) for group in groups]).sum(axis=0)
 
 
 def _along_draws(values: Array) -> bool:

@@ -10,10 +10,11 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 from zlib_ng import zlib_ng
 
+from arviz_ic.engine.terms import room
 from arviz_ic.kernels import Array
 
 DEFLATE, SHUFFLE = 1, 2  # HDF5's numbers for its filters
-BATCH = 32  # chunks fetched at a time, as taking the lock costs more than fetching one
+BATCH = 32  # chunks fetched at a time, as taking the lock costs more than fetching a small one
 
 
 class Inflated(BackendArray):
@@ -21,12 +22,12 @@ class Inflated(BackendArray):
 
     def __init__(self, dataset: Any, lock: AbstractContextManager[None]) -> None:
         self.shape, self.dtype, self.chunk_shape = dataset.shape, dataset.dtype, dataset.chunks
-        self.stored, self.filters, self.lock = dataset.id, _filters(dataset), lock
+        self.stored, self.filters, self.lock = dataset.id, filters(dataset), lock
 
     @staticmethod
     def can_read(dataset: Any) -> bool:
         """Checksums, other filters and chunks that were never written are left to HDF5."""
-        if _filters(dataset) not in ([DEFLATE], [SHUFFLE, DEFLATE]):
+        if filters(dataset) not in ([DEFLATE], [SHUFFLE, DEFLATE]):
             return False
         edges = zip(dataset.shape, dataset.chunks, strict=True)
         return bool(dataset.id.get_num_chunks() == math.prod(-(-n // edge) for n, edge in edges))
@@ -41,16 +42,16 @@ class Inflated(BackendArray):
     def _read(self, key: tuple[int | slice, ...]) -> Array:
         wanted = [range(n)[k] for n, k in zip(self.shape, key, strict=True)]
         spans = [range(w, w + 1) if isinstance(w, int) else w for w in wanted]
-        values = np.empty([len(span) for span in spans], self.dtype)
+        values = room(tuple(map(len, spans)), self.dtype)
         grid = itertools.product(*map(_overlaps, spans, self.chunk_shape))
         while some := [tuple(zip(*axes, strict=True)) for axes in itertools.islice(grid, BATCH)]:
             with self.lock:
                 stored = [self.stored.read_direct_chunk(corner) for corner, _, _ in some]
             for (_, in_chunk, in_values), (skipped, data) in zip(some, stored, strict=True):
-                values[in_values] = self._decoded(data, skipped)[in_chunk]
+                self._decode(data, skipped, in_chunk, values[in_values])
         return values.reshape([len(w) for w in wanted if isinstance(w, range)])
 
-    def _decoded(self, data: Any, skipped: int) -> Array:
+    def _decode(self, data: Any, skipped: int, part: tuple[slice, ...], place: Array) -> None:
         """`skipped` has a bit for each filter that HDF5 did not apply to this chunk."""
         applied = [kind for bit, kind in enumerate(self.filters) if not skipped >> bit & 1]
         size = math.prod(self.chunk_shape) * self.dtype.itemsize
@@ -58,13 +59,15 @@ class Inflated(BackendArray):
             if DEFLATE in applied:
                 data = zlib_ng.decompress(data, bufsize=size)
             if SHUFFLE in applied:
-                data = _unshuffled(data, self.dtype.itemsize)
-            return np.frombuffer(data, self.dtype).reshape(self.chunk_shape)
+                planes = np.frombuffer(data, np.uint8).reshape(place.itemsize, *self.chunk_shape)
+                _unshuffle(planes[(slice(None), *part)], place)
+            else:
+                place[...] = np.frombuffer(data, self.dtype).reshape(self.chunk_shape)[part]
         except (zlib_ng.error, ValueError) as error:  # type: ignore[misc]
             raise OSError(str(error)) from error
 
 
-def _filters(dataset: Any) -> list[int]:
+def filters(dataset: Any) -> list[int]:
     settings = dataset.id.get_create_plist()
     return [settings.get_filter(number)[0] for number in range(settings.get_nfilters())]
 
@@ -81,6 +84,10 @@ def _overlaps(span: range, edge: int) -> list[tuple[int, slice, slice]]:
     return found
 
 
-def _unshuffled(data: bytes, itemsize: int) -> Array:
+def _unshuffle(planes: Array, place: Array) -> None:
     """Shuffling stores the first byte of every value, then the second, and so on."""
-    return np.stack(list(np.frombuffer(data, np.uint8).reshape(itemsize, -1)), axis=1)
+    pairs = place[..., None].view("<u2")  # scattered writes are the cost, so make half as many
+    for number, (first, second) in enumerate(zip(planes[::2], planes[1::2], strict=True)):
+        both = np.left_shift(second, 8, dtype=np.uint16)
+        both |= first
+        pairs[..., number] = both

@@ -1,5 +1,6 @@
 """The one door to the netCDF library, which is not safe under threads or Ctrl-C by itself."""
 
+import math
 import mmap
 import os
 import signal
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import xarray as xr
 from xarray.backends import CachingFileManager, NetCDF4DataStore
@@ -17,7 +18,7 @@ from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 from xarray.core.indexing import LazilyIndexedArray
 
 LARGE = 500_000  # values; a smaller variable is read before a faster way could be set up
-LONG_ROW = 1000  # values in a chunk's row, from which HDF5 reads parts of rows at a good speed
+LONG_ROW = 1000  # values, from which parts of rows can be read at a good speed
 ANY_THREAD = "any_thread"  # the encoding that marks a variable which threads can read together
 
 
@@ -81,14 +82,23 @@ class File:
             attrs = {key: variable.ncattrs() for key, variable in store.ds.variables.items()}
             return xr.open_dataset(store, **decoding(attrs))
 
-    def inflated(self, group: str, name: str, shape: tuple[int, ...]) -> Any:
-        """A compressed variable's values for any thread to read, or None if that cannot be."""
-        from arviz_ic.data.readers.inflating import Inflated
+    def direct(self, group: str, name: str, variable: xr.Variable) -> Any:
+        """A variable's values for any thread to read, or None if that cannot be."""
+        from arviz_ic.data.readers.inflating import Inflated, filters
+        from arviz_ic.data.readers.uncompressed import Rows
 
         dataset = None if self._hdf5 is None else self._hdf5[group].get(name)
-        if getattr(dataset, "shape", None) != shape or not Inflated.can_read(dataset):
+        if dataset is None or getattr(dataset, "shape", None) != variable.shape:
             return None
-        return Inflated(dataset, TURN)
+        if not filters(dataset):
+            by_draw = variable.dims[:2] == ("chain", "draw")
+            long = math.prod(variable.shape[2:]) >= LONG_ROW
+            return Rows.of(dataset, self._bytes) if by_draw and long else None
+        return Inflated(dataset, TURN) if Inflated.can_read(dataset) else None
+
+    @cached_property
+    def _bytes(self) -> IO[bytes]:
+        return self.cleanup.enter_context(self.path.open("rb", buffering=0))
 
     @cached_property
     def _hdf5(self) -> Any:
@@ -96,29 +106,27 @@ class File:
         import h5py
 
         # Given a file object, HDF5 neither locks it nor answers from an older handle's cache.
-        file = self.cleanup.enter_context(self.path.open("rb", buffering=0))
-        if not os.path.samestat(os.fstat(file.fileno()), self.status):
+        if not os.path.samestat(os.fstat(self._bytes.fileno()), self.status):
             return None  # replaced since it was opened
-        root = h5py.File(file)
+        root = h5py.File(self._bytes)
         self.cleanup.callback(_close, root)
         return root
 
 
 class _Store(NetCDF4DataStore):
-    """xarray's reader, with faster ways into large chunked variables."""
+    """xarray's reader, with faster ways into large variables."""
 
     file: File
 
     def open_store_variable(self, name: str, var: Any) -> xr.Variable:
         variable: xr.Variable = super().open_store_variable(name, var)
         encoding, chunks = variable.encoding, variable.encoding.get("chunksizes")
-        if variable.size < LARGE or variable.dtype.kind != "f" or not chunks:
+        if variable.size < LARGE or variable.dtype.kind != "f" or self.format.startswith("NETCDF3"):
             return variable
-        if not any(var.filters().values()):
-            if chunks[-1] >= LONG_ROW:  # without its cache, HDF5 reads just the part asked for
-                var.set_var_chunk_cache(size=0)
-                encoding["preferred_chunks"] = {}
-        elif values := self.file.inflated(var.group().path, name, variable.shape):
+        if chunks and chunks[-1] >= LONG_ROW and not any(var.filters().values()):
+            var.set_var_chunk_cache(size=0)  # without it, HDF5 reads just the part asked for
+            encoding["preferred_chunks"] = {}
+        if values := self.file.direct(var.group().path, name, variable):
             lazy = LazilyIndexedArray(values)
             return xr.Variable(variable.dims, lazy, variable.attrs, encoding | {ANY_THREAD: True})
         return variable

@@ -1,4 +1,4 @@
-"""Large chunked variables take faster ways, and give what the netCDF library gives."""
+"""Large variables take faster ways, and give what the netCDF library gives."""
 
 import os
 from contextlib import ExitStack
@@ -34,11 +34,11 @@ def saved(path, array=LL, **encoding):
     return path
 
 
-def assert_as_the_library_reads(path, inflated):
+def assert_as_the_library_reads(path, direct):
     expected = xr.load_dataarray(path, engine="netcdf4")
     with ExitStack() as cleanup:
         found = netcdf.File(path, cleanup).group()["log_lik"]
-        assert (netcdf.ANY_THREAD in found.encoding) == inflated
+        assert (netcdf.ANY_THREAD in found.encoding) == direct
         for key in [(1, slice(3, 90, 40)), (..., [3, 1]), (0, 0, -1), slice(None, None, -2), ...]:
             np.testing.assert_array_equal(found.copy()[key].values, expected[key].values)
     for choice in ({"threads": 1}, {"threads": 2}, {"group_by": np.arange(23) % 4, "threads": 2}):
@@ -48,7 +48,7 @@ def assert_as_the_library_reads(path, inflated):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "inflated"),
+    ("encoding", "direct"),
     [
         ({}, True),
         ({"shuffle": True}, True),
@@ -56,14 +56,43 @@ def assert_as_the_library_reads(path, inflated):
         ({"_FillValue": -999.0, "scale_factor": 0.5, "add_offset": 3.0}, True),
         ({"dtype": "i4", "_FillValue": -999, "scale_factor": 1e-6}, False),
         ({"fletcher32": True}, False),
+        ({"zlib": False, "chunksizes": None, "contiguous": True}, True),
+        ({"zlib": False, "chunksizes": (1, 1, 23), "dtype": "f4"}, True),
+        ({"zlib": False, "chunksizes": (3, 33, 23), "scale_factor": 0.5, "_FillValue": 9.0}, True),
+        ({"zlib": False}, False),
     ],
 )
-def test_encodings(encoding, inflated, tmp_path):
-    assert_as_the_library_reads(saved(tmp_path / "fit", **encoding), inflated)
+def test_encodings(encoding, direct, tmp_path):
+    assert_as_the_library_reads(saved(tmp_path / "fit", **encoding), direct)
 
 
 def test_draws_last(tmp_path):
     assert_as_the_library_reads(saved(tmp_path / "fit", LL.T, chunksizes=(5, 40, 1)), True)
+
+
+def test_uncompressed_cells_of_two_dims(tmp_path):
+    square = xr.DataArray(log_likelihood(5, 6, draws=100), dims=(*LL.dims, "j"), name="log_lik")
+    path = saved(tmp_path / "fit", square, zlib=False, chunksizes=(2, 7, 5, 6))
+    with ExitStack() as cleanup:
+        found = netcdf.File(path, cleanup).group()["log_lik"]
+        assert netcdf.ANY_THREAD in found.encoding
+        for key in [np.s_[..., 1:4, :], np.s_[1, :, 1:4, 2:5], np.s_[..., ::2, 3], np.s_[:, :, :0]]:
+            np.testing.assert_array_equal(found.copy()[key].values, square[key].values)
+    xr.testing.assert_allclose(azic.waic(path), azic.waic(square))
+
+
+def test_an_uncompressed_file_that_is_cut_once_open_is_refused(tmp_path):
+    path = saved(tmp_path / "fit", zlib=False, chunksizes=None, contiguous=True)
+    with ExitStack() as cleanup:
+        found = netcdf.File(path, cleanup).group()["log_lik"]
+        os.truncate(path, path.stat().st_size // 2)
+        with pytest.raises(ValueError, match="cut short"):
+            azic.waic(found)
+
+
+def test_the_classic_format(tmp_path):
+    LL.to_netcdf(tmp_path / "fit", format="NETCDF3_64BIT", engine="netcdf4")
+    assert_as_the_library_reads(tmp_path / "fit", False)
 
 
 def test_a_chunk_that_hdf5_left_uncompressed(tmp_path):
@@ -73,13 +102,19 @@ def test_a_chunk_that_hdf5_left_uncompressed(tmp_path):
     assert_as_the_library_reads(tmp_path / "fit", True)
 
 
-def test_chunks_that_were_never_written(tmp_path):
-    with netcdf.TURN, netCDF4.Dataset(tmp_path / "fit", "w") as file:
+def unwritten(path, part, **encoding):
+    with netcdf.TURN, netCDF4.Dataset(path, "w") as file:
         for dim, size in LL.sizes.items():
             file.createDimension(dim, size)
-        stored = file.createVariable("log_lik", "f8", LL.dims, fill_value=np.nan, **PACKED)
-        stored[..., :14] = LL.values[..., :14]
-    assert_as_the_library_reads(tmp_path / "fit", False)
+        stored = file.createVariable("log_lik", "f8", LL.dims, fill_value=np.nan, **encoding)
+        stored[part] = LL.values[part]
+    return path
+
+
+def test_chunks_that_were_never_written(tmp_path):
+    assert_as_the_library_reads(unwritten(tmp_path / "cells", np.s_[..., :14], **PACKED), False)
+    with pytest.raises(ValueError, match="NaN"):
+        azic.waic(unwritten(tmp_path / "draws", np.s_[:, :90], chunksizes=(1, 1, 23)))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
