@@ -13,10 +13,10 @@ from tests.known import make_fit
 S = ("chain", "draw")
 
 
-def seconds(call, budget=1.0):
-    """The median of warm calls. A call of over 2.5 seconds may be timed once, cold."""
+def seconds(call, budget=1.0, patience=2.5):
+    """The median of warm calls. One that outlasts the `patience` is timed once, cold."""
     times = []
-    while sum(times) < (max(budget, 2.5) if len(times) < 2 else budget) and len(times) < 200:
+    while sum(times) < (max(budget, patience) if len(times) < 2 else budget) and len(times) < 200:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
