@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from arviz_ic.kernels.lowest import lowest_places
+from arviz_ic.kernels.lowest import shortlist
 from arviz_ic.kernels.pareto import tail_length
 
 
@@ -25,8 +25,7 @@ def test_equal_to_a_full_sort(samples):
     rows -= rows.mean(axis=1, keepdims=True)
     count = tail_length(samples) + 1
     with np.errstate(all="ignore"):
-        where = lowest_places(rows, count)
-    assert all(len(set(places)) == count for places in where)
+        where = shortlist(rows, count)
     for row, places in zip(rows, where, strict=True):
-        tolerance = 1e-10 * np.abs(row).max()
-        np.testing.assert_allclose(row[places], np.sort(row)[:count][::-1], rtol=0, atol=tolerance)
+        assert len(set(places)) == len(places) < 1.2 * count + 20
+        np.testing.assert_array_equal(np.sort(row[places])[:count], np.sort(row)[:count])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from arviz_ic.kernels import Block, Kernel
 from arviz_ic.kernels.exponentials import exponentiate_in_place, invert_in_place
 from arviz_ic.kernels.moments import Densities, Moments, densities, moments
-from arviz_ic.kernels.pareto import Tail
+from arviz_ic.kernels.pareto import Lowest, tail_length
 from arviz_ic.kernels.psis import Psis, Unsmoothed, Weights
 
 
@@ -35,20 +35,25 @@ class OnePass:
         spread = moments(block, self.squares)
         if not (self.loo or self.density):
             return Sums(spread)
-        tail = Tail.of(block.centred, self.reff) if self.loo else None
+        length = tail_length(spread.deviation.size, self.reff)
+        lowest = Lowest.of(block.centred, length) if self.loo else None
         likelihoods = exponentiate_in_place(block.centred, spread.variance)
         predictive = densities(likelihoods, block.mean, self.density)
-        if tail is None:
+        if lowest is None:
             return Sums(spread, predictive)
-        ratios = invert_in_place(likelihoods, tail.floor)
-        raw = Unsmoothed.of(ratios, tail, block.mean)
-        if not self.weights:  # smoothing takes many small steps, which several blocks can share
-            return Sums(spread, predictive, unsmoothed=raw)
-        weights = Weights(raw, draws=block.centred.shape[2])
-        return Sums(spread, predictive, weights.by_draw(ratios, tail.where))
+        ratios = invert_in_place(likelihoods, lowest.floor[:, None])
+        if self.weights:
+            return Sums(spread, predictive, self._weights(lowest, spread).by_draw(ratios))
+        # Smoothing takes many small steps, which several blocks can share.
+        return Sums(spread, predictive, unsmoothed=Unsmoothed.of(ratios, lowest))
 
     def finish(self, sums: Sums) -> Sums:
-        if sums.unsmoothed is None:
+        if (raw := sums.unsmoothed) is None:
             return sums
-        weights = Weights(sums.unsmoothed, draws=sums.moments.deviation.shape[1])
-        return replace(sums, psis=weights.psis(), unsmoothed=None)
+        weights = self._weights(raw.lowest, sums.moments)
+        total = raw.body + weights.listed.sum(axis=1)
+        return replace(sums, psis=weights.psis(total), unsmoothed=None)
+
+    def _weights(self, lowest: Lowest, spread: Moments) -> Weights:
+        samples = spread.deviation.size
+        return Weights(lowest, spread.mean, tail_length(samples, self.reff), samples)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arviz_ic.kernels import Array, generalised_pareto
-from arviz_ic.kernels.lowest import lowest_places
+from arviz_ic.kernels import Array, PerObservation, generalised_pareto
+from arviz_ic.kernels.lowest import in_block, shortlist
 
 SHORTEST_TAIL = 5  # no distribution is fitted to fewer ratios
 VANISHED = 750.0  # exp(-x) is 0 from here on
@@ -23,56 +23,63 @@ def k_limit(samples: int) -> float:
 
 
 @dataclass(frozen=True)
-class Tail:
-    """The draws with the lowest log-likelihood, and so the largest ratios 1 / exp l."""
+class Lowest:
+    """Some draws, in no order, that include the largest ratios 1 / exp l and their cutoff."""
 
-    floor: Array  # (observation, 1): the lowest of all
-    log_ratios: Array  # the cutoff and then the tail, rising to 0
-    where: Array  # the tail's places in the flattened block
+    values: PerObservation  # a row of l - mean l
+    places: PerObservation  # a row of their places in the flattened block
+    floor: PerObservation  # the lowest of all
 
     @classmethod
-    def of(cls, centred: Array, reff: float) -> "Tail":
+    def of(cls, centred: Array, length: int) -> "Lowest":
         flat = centred.reshape(len(centred), -1)
-        where = lowest_places(flat, tail_length(flat.shape[1], reff) + 1)
-        where += np.arange(0, flat.size, flat.shape[1])[:, None]
-        values = flat.take(where)
-        if (values[:, 1:] > values[:, :-1]).any():  # near-ties that changed places
-            values[:, ::-1].sort(axis=1)
-        floor = values[:, -1:].copy()
-        return cls(floor, floor - values, where[:, 1:])
+        places = in_block(shortlist(flat, length + 1), flat)
+        values = flat.take(places)
+        return cls(values, places, values.min(axis=1))
 
-    def at_ceiling(self) -> Array:
+    def log_ratios(self) -> Array:
+        """In order, rising to 0."""
+        log_ratios = self.floor[:, None] - self.values
+        log_ratios.sort(axis=1)
+        return log_ratios
+
+    def ordered_places(self) -> Array:
+        """Those of `log_ratios`."""
+        return self.places.take(in_block(np.argsort(-self.values, axis=1), self.places))
+
+    def at_ceiling(self, log_ratios: Array, length: int) -> Array:
         """Whether separate draws tie for the largest ratio; a run of repeats is a stuck sampler."""
-        if self.where.shape[1] < SHORTEST_TAIL:
-            return np.zeros(len(self.where), bool)
-        ceiling = self.log_ratios[:, -SHORTEST_TAIL] == 0
+        if length < SHORTEST_TAIL:
+            return np.zeros(len(log_ratios), bool)
+        ceiling = log_ratios[:, -SHORTEST_TAIL] == 0
         if ceiling.any():
-            tied, where = self.log_ratios[ceiling, 1:] == 0, self.where[ceiling]
-            span = np.ptp(np.where(tied, where, where[:, -1:]), axis=1)
-            ceiling[ceiling] = (span >= tied.sum(axis=1)) | (self.log_ratios[ceiling, 0] == 0)
+            tied, places = self.values[ceiling] == self.floor[ceiling, None], self.places[ceiling]
+            span = places.max(1, where=tied, initial=0) - np.where(tied, places, np.inf).min(1)
+            ceiling[ceiling] = (span >= tied.sum(axis=1)) | (log_ratios[ceiling, -length - 1] == 0)
         return ceiling
 
 
-def smoothed(log_ratios: Array) -> tuple[Array, Array]:
-    """A `Tail`'s smoothed ratios and Pareto k; the raw ones and NaN if nothing fits."""
-    ratios, n = np.exp(log_ratios), log_ratios.shape[1] - 1
-    cutoff, raw = ratios[:, :1], ratios[:, 1:]
-    if n < SHORTEST_TAIL:
-        return raw, np.full(len(raw), np.nan)
-    k, sigma = generalised_pareto.fit(np.subtract(raw.T, cutoff.T, order="C"))
-    k = (n * k + 10 * 0.5) / (n + 10)  # ten pseudo-observations at 0.5
-    fitted = generalised_pareto.quantiles(k, sigma, n) + cutoff
-    np.minimum(fitted, 1.0, out=fitted)  # never above the largest raw ratio
-    unfitted = ~np.isfinite(k) | (log_ratios[:, 1] == 0)
-    fitted[unfitted], k[unfitted] = raw[unfitted], np.nan
-    return fitted, k
+def smoothed(log_ratios: Array, length: int) -> tuple[Array, Array]:
+    """The ratios with the last `length` smoothed, and Pareto k. It is NaN if nothing fits."""
+    ratios = np.exp(log_ratios)
+    if length < SHORTEST_TAIL:
+        return ratios, np.full(len(ratios), np.nan)
+    cutoff, tail = ratios[:, -length - 1, None], ratios[:, -length:]
+    k, sigma = generalised_pareto.fit(np.subtract(tail.T, cutoff.T, order="C"))
+    k = (length * k + 10 * 0.5) / (length + 10)  # ten pseudo-observations at 0.5
+    fitted = generalised_pareto.quantiles(k, sigma, length) + cutoff
+    unfitted = ~np.isfinite(k) | (log_ratios[:, -length] == 0)
+    fitted[unfitted], k[unfitted] = tail[unfitted], np.nan
+    np.minimum(fitted, 1.0, out=tail)  # never above the largest raw ratio
+    return ratios, k
 
 
 def smooth_weights(log_ratios: Array) -> tuple[Array, float]:
     """Smoothed weights that average 1, and their Pareto k, for one set of ratios."""
     drop = np.minimum(log_ratios.max() - log_ratios, VANISHED, dtype=float).reshape(1, -1)
+    length = tail_length(drop.size)
     with np.errstate(all="ignore"):
-        weights, tail = np.exp(-drop), Tail.of(drop - drop.mean(), reff=1.0)
-        largest, k = smoothed(tail.log_ratios)
-    weights.put(tail.where, largest)
+        weights, lowest = np.exp(-drop), Lowest.of(drop - drop.mean(), length)
+        largest, k = smoothed(lowest.log_ratios(), length)
+    weights.put(lowest.ordered_places(), largest)
     return weights.reshape(log_ratios.shape) / weights.mean(), float(k[0])

@@ -10,7 +10,7 @@ import numpy as np
 from arviz_ic.kernels import Array, PerObservation
 from arviz_ic.kernels.exponentials import Ratios
 from arviz_ic.kernels.fast import chain_sums, weighted_sum
-from arviz_ic.kernels.pareto import Tail, smoothed
+from arviz_ic.kernels.pareto import Lowest, smoothed
 
 
 @dataclass(frozen=True)
@@ -25,55 +25,50 @@ class Psis:
 
 @dataclass(frozen=True)
 class Unsmoothed:
-    """All that PSIS needs of the ratios 1 / exp l, scaled so that the largest is 1."""
+    """All that PSIS needs of a block, unless it is to give sums by draw."""
 
-    lowest: PerObservation  # l at that draw
-    log_tail: PerObservation  # a row: the cutoff and then the tail
-    body: PerObservation  # a row: each chain's sum of the other ratios
-    ceiling: PerObservation
+    lowest: Lowest
+    body: PerObservation  # the sum of the other ratios 1 / exp l, as multiples of the largest
 
     @classmethod
-    def of(cls, ratios: Ratios, tail: Tail, mean: Array) -> "Unsmoothed":
-        """This clears the tail's places among the ratios."""
-        ratios.values.put(tail.where, 0.0)
-        body = chain_sums(ratios.values) / ratios.largest
-        return cls(mean + tail.floor[:, 0], tail.log_ratios, body, tail.at_ceiling())
+    def of(cls, ratios: Ratios, lowest: Lowest) -> "Unsmoothed":
+        ratios.values.put(lowest.places, 0.0)
+        return cls(lowest, chain_sums(ratios.values).sum(axis=1) / ratios.largest[:, 0])
 
 
 class Weights:
-    """The smoothed ratios w. elpd = log sum(w exp l) - log sum(w)."""
+    """The ratios w, whose largest `length` are smoothed. elpd = log sum(w exp l) - log sum(w)."""
 
-    def __init__(self, raw: Unsmoothed, draws: int) -> None:
-        self.raw, self.draws = raw, draws
-        self.tail, self.k = smoothed(raw.log_tail)
-        self.total = raw.body.sum(axis=1) + self.tail.sum(axis=1)
-        # w exp(l - lowest) is 1 wherever w is raw. In the tail it is products x exp(shift).
-        log_raw, unfitted = raw.log_tail[:, 1:], np.isnan(self.k)
+    def __init__(self, lowest: Lowest, mean: Array, length: int, samples: int) -> None:
+        self.lowest, self.length, self.samples = lowest, length, samples
+        self.level, log_ratios = mean + lowest.floor, lowest.log_ratios()
+        self.listed, self.k = smoothed(log_ratios, length)
+        self.ceiling = lowest.at_ceiling(log_ratios, length)
+        # w exp(l - level) is 1 wherever w is raw. In the tail it is products x exp(shift).
+        log_raw, unfitted = log_ratios[:, -length:], np.isnan(self.k)
         self.shift = -log_raw[:, :1]
-        self.products = np.exp(log_raw[:, :1] - log_raw) * self.tail
+        self.products = np.exp(log_raw[:, :1] - log_raw) * self.listed[:, -length:]
         self.shift[unfitted], self.products[unfitted] = 0.0, 1.0
 
-    def psis(self) -> Psis:
-        raw, samples = self.raw, self.raw.body.shape[1] * self.draws
+    def psis(self, total: Array) -> Psis:
+        """Given the sum of w."""
         in_tail = self.products.sum(axis=1, keepdims=True)
-        gain = self._log_sum(in_tail, samples - self.tail.shape[1])[:, 0] - np.log(self.total)
-        elpd = raw.lowest + np.where(self.total == samples, 0.0, gain)  # a constant is not rounded
-        return Psis(elpd, self.k, 1 / self.total, raw.ceiling, chain_elpd=None, weight=None)
+        gain = self._log_sum(in_tail, self.samples - self.length)[:, 0] - np.log(total)
+        elpd = self.level + np.where(total == self.samples, 0.0, gain)  # a constant is not rounded
+        return Psis(elpd, self.k, 1 / total, self.ceiling, chain_elpd=None, weight=None)
 
-    def by_draw(self, ratios: Ratios, where: Array) -> Psis:
-        """With the sums that Monte Carlo errors need, given the block that `raw` came from."""
-        n, chains = self.raw.body.shape
-        chain = (where // self.draws).ravel()
-
-        def by_chain(values: Array | None) -> Array:
-            flat = None if values is None else values.ravel()
-            return np.bincount(chain, flat, n * chains).reshape(n, chains)
-
-        log_sum = self._log_sum(by_chain(self.products), self.draws - by_chain(None))
-        gain = log_sum - ratios.log_of(self.raw.body + by_chain(self.tail))
-        ratios.values.put(where, self.tail * ratios.largest)
-        weight = weighted_sum(1 / (self.total[:, None] * ratios.largest), ratios.values)
-        return replace(self.psis(), chain_elpd=self.raw.lowest.sum() + gain.sum(0), weight=weight)
+    def by_draw(self, ratios: Ratios) -> Psis:
+        """With the sums that Monte Carlo errors need, given the block's raw ratios."""
+        n, chains, draws = ratios.values.shape
+        where = self.lowest.ordered_places()
+        ratios.values.put(where, self.listed * ratios.largest)
+        chain_weight = chain_sums(ratios.values) / ratios.largest
+        total, chain = chain_weight.sum(axis=1), (where[:, -self.length :] // draws).ravel()
+        in_tail = np.bincount(chain, self.products.ravel(), n * chains).reshape(n, chains)
+        counts = np.bincount(chain, minlength=n * chains).reshape(n, chains)
+        gain = self._log_sum(in_tail, draws - counts) - ratios.log_of(chain_weight)
+        weight = weighted_sum(1 / (total[:, None] * ratios.largest), ratios.values)
+        return replace(self.psis(total), chain_elpd=self.level.sum() + gain.sum(0), weight=weight)
 
     def _log_sum(self, in_tail: Array, others: Array | int) -> Array:
         return np.logaddexp(self.shift + np.log(in_tail), np.log(others))

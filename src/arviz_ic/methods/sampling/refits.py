@@ -43,7 +43,7 @@ class Refits:
     ) -> tuple[T, U]:
         """Two jobs, at once if that gains time. Each has its own random numbers either way."""
         other = copy.copy(self)
-        other.rng = np.random.default_rng(self.rng.integers(2**63))
+        other.rng = np.random.default_rng(copy.deepcopy(self.rng).integers(2**63))
         other.sampler = Sampler(self.model, self.settings, other.rng)
         if not self.model.out_of_process:
             return main(self), side(other)
