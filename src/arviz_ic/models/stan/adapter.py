@@ -1,7 +1,8 @@
 """A Stan program as anyone writes it, with every capability."""
 
+import math
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import cmdstanpy
 import numpy as np
 import xarray as xr
 
+from arviz_ic.engine.running import default_threads, run
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.cache import Programs
 from arviz_ic.models.capabilities import Derivatives, Plan, Points, Refit, Run, Weights, stan_style
 from arviz_ic.models.multilevel import Effects, Multilevel
-from arviz_ic.models.points import count, evenly, take
+from arviz_ic.models.points import batches, count, evenly, join, take
 from arviz_ic.models.stan import Files, advice, build, chains, supports
 from arviz_ic.models.stan.derived import Derived
 from arviz_ic.models.stan.elementwise import Elementwise
@@ -27,6 +29,7 @@ from arviz_ic.models.stan.rewrite import Rewriting
 from arviz_ic.models.stan.roles import Roles
 from arviz_ic.models.stan.weighted import Weighted, verified
 
+FEWEST_EACH = 60  # points, for which a process of their own is worth starting
 STEP = 1e-4  # of central differences, in posterior sds: both of their errors are then about 1e-8
 
 
@@ -93,18 +96,10 @@ class StanAdapter(Derivatives, Refit, Multilevel):
         return {name: np.asarray(x) for name, x in values if not _holds_tuples(x)}
 
     def pointwise(self, points: Points) -> Points:
-        points = self._settled(points)
-        slow = not self._original.generates_terms and count(points) > CHAINS_AT_ONCE
-        if "_derived" not in vars(self) and not (
-            slow and build.is_compiled(self._rewriting.source())
-        ):
-            try:
-                terms = self._original_terms(points)
-                if not any(np.isnan(x).reshape(len(x), -1).all(1).any() for x in terms.values()):
-                    return terms
-            except OutsideSupport:
-                pass  # the derived program goes on past such a point, and runs no other statement
-        return self._derived.pointwise(points)
+        threads = default_threads()
+        parts = batches(self._settled(points), max(math.ceil(count(points) / threads), FEWEST_EACH))
+        jobs = [partial(self._terms_at, part) for part in parts]
+        return join(run(jobs, min(threads, len(jobs))))
 
     def allows(self, points: Points) -> Array:
         return self._original.log_density(self._settled(points)) > -np.inf
@@ -145,8 +140,8 @@ class StanAdapter(Derivatives, Refit, Multilevel):
         return chains.sample(self._weighted, replace(plan, starts=starts, guide=guide))
 
     def totals(self, points: Points, weights: Weights) -> Array | None:
-        # Text is the cost, and this way writes each parameter about three times.
-        if len(self._weighted.flat({})) < 3 * sum(x[0].size for x in points.values()):
+        # Text is the cost, and this way writes each parameter about twice more.
+        if len(self._weighted.flat({})) < 2 * sum(x[0].size for x in points.values()):
             return None
         totals = self._weighted.totals(self.unconstrain(points), weights)
         return totals if np.isfinite(totals).all() else None
@@ -160,6 +155,19 @@ class StanAdapter(Derivatives, Refit, Multilevel):
         settled = {k: supports.settle(v, points[k]) for k, v in declared if k in points}
         self._known = self._known or evenly(settled, STARTS)
         return settled
+
+    def _terms_at(self, points: Points) -> Points:
+        slow = not self._original.generates_terms and count(points) > CHAINS_AT_ONCE
+        if "_derived" not in vars(self) and not (
+            slow and build.is_compiled(self._rewriting.source())
+        ):
+            try:
+                terms = self._original_terms(points)
+                if not any(np.isnan(x).reshape(len(x), -1).all(1).any() for x in terms.values()):
+                    return terms
+            except OutsideSupport:
+                pass  # the derived program goes on past such a point, and runs no other statement
+        return self._derived.pointwise(points)
 
     def _original_terms(self, points: Points) -> Points:
         terms = self._original.pointwise(points)

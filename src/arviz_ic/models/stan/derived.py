@@ -24,7 +24,7 @@ from arviz_ic.models.stan.transforms import flatten
 
 EDGE = 20.0  # the z of a draw that was rounded onto a bound: 2e-9 inside it
 MOST_RUNS = 200  # about a second; they find ten cells that throw among a thousand
-TOTAL, PARAMETERS, TERMS = -1, 1, 2  # what is reported
+TOTAL, PARAMETERS, TERMS, BOTH = -1, 1, 2, 3  # what is reported
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Derived:
         added = setting.weights is not None
         weights = np.ones(1) if setting.weights is None else setting.weights
         on = np.zeros(len(self.rewriting.switches))
-        for statement in self._running(setting.scales, added or report in (TERMS, TOTAL)):
+        for statement in self._running(setting.scales, added or report in (TERMS, BOTH, TOTAL)):
             on[self.rewriting.switches[statement]] = setting.scales.get(statement, 1.0)
         values = {
             **dict.fromkeys(("given", "n_scaled", "n_rotated"), 0),
@@ -77,7 +77,7 @@ class Derived:
     def constrain(self, z: Array) -> Points:
         if self.elementwise:
             return self.elementwise.constrain(z)
-        return self._generate(z, PARAMETERS, given=False)[0]
+        return _reported(self._generate(z, PARAMETERS, given=False), self._parameters)
 
     def unconstrain(self, points: Points) -> Array:
         """It is NaN for a point outside the support."""
@@ -86,7 +86,9 @@ class Derived:
         return np.nan_to_num(z, nan=np.nan, posinf=EDGE, neginf=-EDGE)
 
     def pointwise(self, points: Points) -> Points:
-        terms, z = self._at(points, TERMS)
+        if self.elementwise:
+            return self.terms_at(self.unconstrain(points))
+        terms, z = self._at(points, BOTH)
         invalid = np.isnan(z).any(axis=1)
         if (unsure := np.flatnonzero(~np.isfinite(z).all(axis=1))).size:  # on a bound, or past it
             inside = self.unconstrain(take(points, unsure))
@@ -120,8 +122,9 @@ class Derived:
 
     def _cells_at(self, z: Array, wanted: Array | None) -> tuple[Points, Array]:
         """The terms, and at which points some statement threw."""
-        points, terms, _ = self._generate(z, TERMS, given=False, weights=wanted)
-        return terms, np.isnan(self._flat(points)).any(axis=1)
+        found = self._generate(z, TERMS, given=False, weights=wanted)
+        threw = np.isnan(found["azic_threw"][:, 0]) | np.isnan(z).any(axis=1)
+        return _reported(found, self._terms), threw
 
     def _places(self, terms: Points) -> Points:
         """Where each cell's weight is among all the weights."""
@@ -136,24 +139,19 @@ class Derived:
 
     def _at(self, points: Points, report: int) -> tuple[Points, Array]:
         flat = self._flat(points)
-        clipped, terms, z = self._generate(flat, report, given=True)
+        found = self._generate(flat, report, given=True)
+        clipped, z = _reported(found, self._parameters), found["azic_z"]
         with np.errstate(invalid="ignore"):
             kept = np.abs(self._flat(clipped) - flat) <= TOLERANCE * np.abs(flat)
         z[~kept.all(axis=1)] = np.nan
-        return terms, z
+        return _reported(found, self._terms), z
 
     def _generate(
         self, rows: Array, report: int, given: bool, weights: Array | None = None
-    ) -> tuple[Points, Points, Array]:
-        groups = list(self._parameters), [term.name for term in self.rewriting.roles.terms]
-        outputs = [f"azic_out_{name}" for names in groups for name in names]
+    ) -> Points:
+        outputs = [f"azic_out_{name}" for name in (*self._parameters, *self._terms)]
         with self.open(Setting(weights=weights), report, given=int(given)) as stan:
-            found = stan.generate({"azic_input": rows}, ["azic_z", *outputs])
-        points, terms = (
-            {name: found[key][:, 0] for name in names if (key := f"azic_out_{name}") in found}
-            for names in groups
-        )
-        return points, terms, found.get("azic_z", np.zeros((len(rows), 0)))
+            return stan.generate({"azic_input": rows}, ["azic_z", "azic_threw", *outputs])
 
     def _flat(self, points: Points) -> Array:
         parameters = self._parameters.items()
@@ -162,6 +160,10 @@ class Derived:
     @cached_property
     def _parameters(self) -> dict[str, Variable]:
         return self.rewriting.program.declared("parameters")
+
+    @cached_property
+    def _terms(self) -> list[str]:
+        return [term.name for term in self.rewriting.roles.terms]
 
     def _running(self, increments: Iterable[Statement], terms: bool) -> set[Statement]:
         """The statements to switch on. Declarations always run, so their sizes are needed."""
@@ -174,6 +176,10 @@ class Derived:
         ]:
             running |= program.needed(declarations)
         return running & self.rewriting.switches.keys()
+
+
+def _reported(found: Points, names: Iterable[str]) -> Points:
+    return {name: found[key][:, 0] for name in names if (key := f"azic_out_{name}") in found}
 
 
 def _ruled_out(terms: Points, rows: Array) -> Points:

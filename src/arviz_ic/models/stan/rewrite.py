@@ -16,6 +16,7 @@ from arviz_ic.models.stan.roles import Roles, tilde
 from arviz_ic.models.stan.syntax import Statement, Variable, is_scalar_call, split, walk
 
 SWITCHED = ("transformed parameters", "model", "generated quantities")
+PARAMETERS_WANTED = "azic_report == 1 || azic_report == 3"
 TEMPLATE = """\
 functions {{
 {functions}}}
@@ -24,7 +25,7 @@ data {{
   array[{switches}] real azic_on;
   int azic_given;  // whether the input holds the parameters themselves, rather than z
   int azic_add;  // whether the weighted terms go into the target
-  int azic_report;  // 1 outputs the parameters, 2 the terms too, and -1 only their total
+  int azic_report;  // 1 outputs the parameters, 2 the terms, 3 both, and -1 the terms' total
   int azic_n_weights;  // 1 if one weight serves every cell
   vector[azic_n_weights] azic_weights;
   int azic_n_scaled;  // the sampler moves in standardised coordinates
@@ -72,13 +73,14 @@ model {{
 }}
 generated quantities {{
   vector[azic_given * azic_dimension] azic_z;
+  array[azic_report > 1] real azic_threw = rep_array(0.0, azic_report > 1);  // else all is NaN
   array[azic_report < 0] real azic_total;
   {declare_outputs}
   if (azic_given) {{
     int azic_at = 0;
     {unconstrain}
   }}
-  if (azic_report > 0) {{
+  if ({parameters_wanted}) {{
     {report_parameters}
   }}
   if (azic_report > 1 || azic_report < 0) {{
@@ -134,8 +136,10 @@ class Rewriting:
             compute_terms=self._block("generated quantities", program.needed((), terms)),
             add_terms=lines(transforms.each_cell(t, add.format(t.name)) for t in terms),
             total_terms=lines(transforms.each_cell(t, total.format(t.name)) for t in terms),
+            parameters_wanted=PARAMETERS_WANTED,
             declare_outputs=lines(
-                [*(_output(v, level=1) for v in parameters), *(_output(t, level=2) for t in terms)]
+                [_output(v, PARAMETERS_WANTED) for v in parameters]
+                + [_output(term, "azic_report > 1") for term in terms]
             ),
             unconstrain=lines(map(transforms.unconstrain, parameters)),
             report_parameters=lines(f"azic_out_{v.name}[1] = {v.name};" for v in parameters),
@@ -215,8 +219,8 @@ class Rewriting:
         return cell if scalars and term not in others else ""
 
 
-def _output(variable: Variable, level: int) -> str:
+def _output(variable: Variable, wanted: str) -> str:
     """An array of one copy of a variable, or of none if it is not to be reported."""
     plain = variable.plain(f"azic_out_{variable.name}")
-    array = (f"azic_report >= {level}", *plain.array)
+    array = (wanted, *plain.array)
     return str(Variable(plain.name, plain.kind, array, plain.sizes))
