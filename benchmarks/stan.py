@@ -1,19 +1,22 @@
 """What a Stan model's calls cost beside a fit, and CSV files beside CmdStanPy with ArviZ.
 
-Needs ArviZ 1.x, Linux and 1 GB of temporary disk. The first run also compiles two programs.
+Needs ArviZ 1.x, Linux and 1 GB of temporary disk. The first run also compiles the programs.
 """
 
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 
+import arviz as az
 import numpy as np
 
 import arviz_ic as azic
+from arviz_ic.models.stan import adapter
 from tests import zoo
 from tests.known import Gaussian, without
-from tests.studies import quiet
+from tests.studies import quiet, stan_twins
 
 MEASURE = """import sys, time, warnings
 warnings.simplefilter("ignore")
@@ -33,28 +36,52 @@ ROUTES = {
 
 
 def seconds(call):
-    times = []
-    for _ in range(4):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return np.median(times[1:])  # the first may compile
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
 
-def model_calls(n):
-    model = zoo.linear("stan", Gaussian.regression(n, d=10))
-    fit = zoo.sample(model)
+def styled(twin):
+    data = {"N": stan_twins.N} | stan_twins.DATA[twin]
+    return azic.StanModel(zoo.program(f"styles/{twin.__name__}"), data)
+
+
+def guides_regression(n):
+    case = Gaussian.regression(n, d=10)
+    data = {"N": n, "K": 9, "x": case.X[:, 1:], "y": case.y}
+    return azic.StanModel(zoo.program("styles/regression"), data)
+
+
+MODELS = {
+    "known noise, 200 rows": lambda: zoo.linear("stan", Gaussian.regression(200, d=10)),
+    "known noise, 2,000 rows": lambda: zoo.linear("stan", Gaussian.regression(2000, d=10)),
+    "User's Guide regression, 200 rows": lambda: guides_regression(200),
+    **{
+        f"{name}, {stan_twins.N} rows": lambda name=name: styled(getattr(stan_twins, name))
+        for name in ("logistic", "brms", "survival", "cholesky", "radon")
+    },
+}
+
+
+def model_calls(model):
+    """Each call takes turns with a fit, so that a slow spell of the machine falls on both."""
+    sample = partial(model.cmdstan_model.sample, model.data, show_progress=False)
+    fit = az.from_cmdstanpy(sample(seed=1), log_likelihood="log_lik")
     bare = without(fit, "log_likelihood")
-    sampling = seconds(lambda: model.cmdstan_model.sample(model.data, show_progress=False))
-    print(f"{n} rows, 10 coefficients. One fit of 4 x (1,000 + 1,000): {sampling:.2f} s")
-    for label, call in {
-        "dic(model), no stored log_lik": lambda: bare.dic(model),
-        "wbic(model)": lambda: fit.wbic(model),
-        "bpic": lambda: azic.bpic(fit, model),
-        "free_energy": lambda: azic.free_energy(fit, model),
-    }.items():
-        taken = seconds(call)
-        print(f"  {label}: {taken:.2f} s ({taken / sampling:.2f} fits)", flush=True)
+
+    def unproven():
+        adapter._programs_of.cache_clear()
+        fit.wbic(model)
+
+    fit.wbic(model)  # may compile
+    turns = 3 if seconds(sample) > 0.4 else 15
+    times = [[seconds(sample), seconds(lambda: fit.wbic(model))] for _ in range(turns)]
+    sampling, wbic = np.transpose(times)
+    others = (unproven, lambda: bare.dic(model), lambda: azic.free_energy(fit, model))
+    first, dic, free_energy = (np.median([seconds(call) for _ in range(3)]) for call in others)
+    unit = np.median(sampling)
+    wbic = f"{np.median(wbic / sampling):.2f} ({first / unit:.2f})"
+    return f"{unit:.2f} s | {dic:.2f} s | {wbic} | {free_energy / unit:.2f}"
 
 
 def csv_files():
@@ -73,6 +100,8 @@ def csv_files():
 
 if __name__ == "__main__":
     quiet()
-    model_calls(200)
-    model_calls(2000)
+    print("| | fit | dic, no log_lik | wbic, in fits (first call) | free_energy, in fits |")
+    print("| --- " * 5 + "|")
+    for label, make in MODELS.items():
+        print(f"| {label} | {model_calls(make())} |", flush=True)
     csv_files()

@@ -20,6 +20,7 @@ from scipy import stats
 
 import arviz_ic as azic
 from arviz_ic.interface.rounding import with_errors
+from tests import zoo
 from tests.known import ARVIZ_0, Gaussian, log_likelihood
 
 ROOT = Path(__file__).parents[2]
@@ -211,8 +212,16 @@ def test_arviz_never_gets_another_criterion_as_an_elpd():
             azic.to_arviz(value)
 
 
-@pytest.mark.parametrize("name", [x for x in azic.__all__ if inspect.isfunction(getattr(azic, x))])
+FUNCTIONS = [name for name in azic.__all__ if inspect.isfunction(getattr(azic, name))]
+WRAPPERS = {"NumPyroModel": lambda: zoo.need("numpyro"), "StanModel": zoo.cmdstan}
+
+
+@pytest.mark.parametrize(
+    "name", [*FUNCTIONS, *(pytest.param(name, marks=pytest.mark.backends) for name in WRAPPERS)]
+)
 def test_docstring_examples(name, tmp_path, monkeypatch):
+    if name in WRAPPERS:
+        WRAPPERS[name]()
     monkeypatch.chdir(tmp_path)
     (test,) = doctest.DocTestFinder().find(
         getattr(azic, name), globs={"az": az, "azic": azic, "np": np, "stats": stats}

@@ -24,8 +24,16 @@ class NumPyroModel:
 
     Examples
     --------
-    >>> mcmc.run(key, X, y=y)  # doctest: +SKIP
-    >>> azic.loo(az.from_numpyro(mcmc), azic.NumPyroModel(regression, X, y=y))  # doctest: +SKIP
+    >>> import jax, numpyro
+    >>> from numpyro import distributions, infer
+    >>> def model(y):
+    ...     mean = numpyro.sample("mean", distributions.Normal())
+    ...     numpyro.sample("y", distributions.Normal(mean), obs=y)
+    >>> y = np.sin(np.arange(20))
+    >>> mcmc = infer.MCMC(infer.NUTS(model), num_warmup=500, num_samples=2000, progress_bar=False)
+    >>> mcmc.run(jax.random.PRNGKey(0), y)
+    >>> round(float(azic.dic(az.from_numpyro(mcmc), azic.NumPyroModel(model, y)).p))
+    1
     """
 
     def __init__(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
@@ -57,8 +65,19 @@ class StanModel:
 
     Examples
     --------
-    >>> program = cmdstanpy.CmdStanModel(stan_file="regression.stan")  # doctest: +SKIP
-    >>> azic.wbic(program.sample(data), azic.StanModel(program, data))  # doctest: +SKIP
+    >>> import cmdstanpy, pathlib
+    >>> _ = pathlib.Path("mean.stan").write_text('''
+    ... data { vector[20] y; }
+    ... parameters { real mu; }
+    ... model { mu ~ std_normal(); y ~ normal(mu, 1); }
+    ... generated quantities {
+    ...   vector[20] log_lik;
+    ...   for (n in 1:20) log_lik[n] = normal_lpdf(y[n] | mu, 1);
+    ... }''')
+    >>> program, data = cmdstanpy.CmdStanModel(stan_file="mean.stan"), {"y": np.sin(np.arange(20))}
+    >>> run = program.sample(data, seed=0, show_progress=False)
+    >>> round(float(azic.dic(run, azic.StanModel(program, data)).p))
+    1
     """
 
     cmdstan_model: Any

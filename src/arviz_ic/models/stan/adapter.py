@@ -1,8 +1,7 @@
 """A Stan program as anyone writes it, with every capability."""
 
-import math
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,12 @@ import cmdstanpy
 import numpy as np
 import xarray as xr
 
-from arviz_ic.engine.running import default_threads, run
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array
 from arviz_ic.models.cache import Programs
 from arviz_ic.models.capabilities import Derivatives, Plan, Points, Refit, Run, Weights, stan_style
 from arviz_ic.models.multilevel import Effects, Multilevel
-from arviz_ic.models.points import batches, count, evenly, join, take
+from arviz_ic.models.points import count, evenly, join, take
 from arviz_ic.models.stan import Files, advice, build, chains, supports
 from arviz_ic.models.stan.derived import Derived
 from arviz_ic.models.stan.elementwise import Elementwise
@@ -24,12 +22,12 @@ from arviz_ic.models.stan.flow import Program
 from arviz_ic.models.stan.inputs import Inputs
 from arviz_ic.models.stan.multilevel import StanEffects
 from arviz_ic.models.stan.original import CHAINS_AT_ONCE, STARTS, Original
-from arviz_ic.models.stan.process import OutsideSupport
+from arviz_ic.models.stan.process import OutsideSupport, on_all_cores
 from arviz_ic.models.stan.rewrite import Rewriting
 from arviz_ic.models.stan.roles import Roles
 from arviz_ic.models.stan.weighted import Weighted, verified
 
-FEWEST_EACH = 60  # points, for which a process of their own is worth starting
+FEWEST_EACH = 60  # points, for whose terms another process is worth starting
 STEP = 1e-4  # of central differences, in posterior sds: both of their errors are then about 1e-8
 
 
@@ -96,10 +94,7 @@ class StanAdapter(Derivatives, Refit, Multilevel):
         return {name: np.asarray(x) for name, x in values if not _holds_tuples(x)}
 
     def pointwise(self, points: Points) -> Points:
-        threads = default_threads()
-        parts = batches(self._settled(points), max(math.ceil(count(points) / threads), FEWEST_EACH))
-        jobs = [partial(self._terms_at, part) for part in parts]
-        return join(run(jobs, min(threads, len(jobs))))
+        return join(on_all_cores(self._terms_at, self._settled(points), FEWEST_EACH))
 
     def allows(self, points: Points) -> Array:
         return self._original.log_density(self._settled(points)) > -np.inf

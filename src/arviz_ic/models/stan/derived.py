@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,13 @@ from arviz_ic.models.constraints import TOLERANCE
 from arviz_ic.models.points import take
 from arviz_ic.models.stan.elementwise import Elementwise
 from arviz_ic.models.stan.inputs import Inputs
-from arviz_ic.models.stan.process import Session, session
+from arviz_ic.models.stan.process import Session, on_all_cores, session
 from arviz_ic.models.stan.rewrite import Rewriting
 from arviz_ic.models.stan.syntax import Statement, Variable
 from arviz_ic.models.stan.transforms import flatten
 
 EDGE = 20.0  # the z of a draw that was rounded onto a bound: 2e-9 inside it
+FEWEST_EACH = 1000  # points, for whose densities another process is worth starting
 MOST_RUNS = 200  # about a second; they find ten cells that throw among a thousand
 TOTAL, PARAMETERS, TERMS, BOTH = -1, 1, 2, 3  # what is reported
 
@@ -65,10 +66,14 @@ class Derived:
 
     def log_density(self, z: Array, setting: Setting, jacobian: bool) -> tuple[Array, Array]:
         """With its gradient. It is -inf where Stan rejects a point."""
+
+        def evaluate(points: Points) -> list[Array | None]:
+            with self.open(setting) as stan:
+                return stan.log_prob(points, jacobian)
+
         table = np.full((len(z), 1 + z.shape[1]), np.nan)
         finite = np.flatnonzero(np.isfinite(z).all(axis=1))
-        with self.open(setting) as stan:
-            rows = stan.log_prob({"azic_input": z[finite]}, jacobian) if finite.size else []
+        rows = chain(*on_all_cores(evaluate, {"azic_input": z[finite]}, FEWEST_EACH))
         for place, row in zip(finite, rows, strict=True):
             if row is not None:
                 table[place] = row

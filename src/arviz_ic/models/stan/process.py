@@ -1,22 +1,26 @@
 """Runs a compiled Stan program on many points at once."""
 
+import math
 import re
 import subprocess
 import tempfile
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from arviz_ic.engine.running import default_threads, run
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Points, cannot_evaluate
+from arviz_ic.models.points import batches, count
 from arviz_ic.models.stan.columns import columns_of, table_of
 from arviz_ic.models.stan.inputs import Inputs
 
+T = TypeVar("T")
 DIGITS = "sig_figs=15"  # within 5e-15 of every double; the last two would double the time to parse
 FEWEST_AFTER_FAILURE = 32  # points tried at once after an invalid one
 
@@ -109,6 +113,13 @@ class Session:
 def session(executable: Path, inputs: Inputs, more: Mapping[str, Any]) -> Iterator[Session]:
     with tempfile.TemporaryDirectory(prefix="arviz-ic-") as name:
         yield Session(executable, Path(name), inputs.write(Path(name), more))
+
+
+def on_all_cores(evaluate: Callable[[Points], T], points: Points, fewest: int) -> list[T]:
+    """A process uses one core. The results for equal parts, of at least `fewest` points or all."""
+    parts = max(min(default_threads(), count(points) // fewest), 1)
+    shares = batches(points, max(math.ceil(count(points) / parts), 1))
+    return list(run((partial(evaluate, share) for share in shares), parts))
 
 
 def failure(console: str, code: int) -> ValueError:
