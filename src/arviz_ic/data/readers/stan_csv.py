@@ -1,7 +1,8 @@
 """Stan's CSV files as one Dataset, whose large variables stay on disk until they are read."""
 
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from arviz_ic.kernels import Array
 from arviz_ic.models.stan.columns import columns_of
 
 PIECE = 100_000  # values parsed at once, about 1 MB of text
+WIDE = 3000  # columns; over shorter lines, threads would only wait for each other
 EAGER = 100_000  # values; a smaller variable is read at once
 
 
@@ -50,14 +52,18 @@ def open_csv(paths: Sequence[Path], cleanup: ExitStack) -> tuple[xr.Dataset, Hea
     ends = [end for cells in columns.values() for end in (cells.min(), cells.max() + 1)]
     edges = np.unique([0, *ends, len(heads[0].columns)])
     jobs = (partial(Chain.index, head, file, edges) for head, file in opened)
-    chains = list(run(jobs, min(default_threads(), len(paths))))
+    wide = len(heads[0].columns) >= WIDE
+    chains = list(run(jobs, min(default_threads(), len(paths)) if wide else 1))
     if len(lengths := {len(chain.offsets) for chain in chains}) > 1:
         raise ValueError(
             f"The chains in {listing(paths)} have {listing(sorted(lengths))} draws. Pass files of "
             "equal length, as those of one run are unless one is cut short."
         )
     lock = Lock()
-    variables = {name: _variable(name, Cells(chains, x, lock)) for name, x in columns.items()}
+    values = {name: Cells(chains, x, lock) for name, x in columns.items()}
+    small = {name: x for name, x in columns.items() if math.prod(values[name].shape) <= EAGER}
+    read = _read_together(small, lambda span: Cells(chains, span, lock))
+    variables = {name: _variable(name, read.get(name, values[name])) for name in columns}
     coords = {"chain": np.arange(len(chains)), "draw": np.arange(lengths.pop())}
     return xr.Dataset(variables, coords), heads[0]
 
@@ -73,9 +79,9 @@ class Cells(BackendArray):
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Array:
         basic = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, basic, self._read)
+        return indexing.explicit_indexing_adapter(key, self.shape, basic, self.read)
 
-    def _read(self, key: tuple[Any, ...]) -> Array:
+    def read(self, key: tuple[Any, ...]) -> Array:
         chains, draws = (
             np.arange(size)[edge] for size, edge in zip(self.shape[:2], key, strict=False)
         )
@@ -96,12 +102,23 @@ class Cells(BackendArray):
         return values.reshape(chains.shape + draws.shape + cells.shape)
 
 
-def _variable(name: str, cells: Cells) -> xr.Variable:
-    dims = ["chain", "draw", *(f"{name}_dim_{axis}" for axis in range(cells.columns.ndim))]
-    chunks = dict(zip(dims, (1, 1, *cells.columns.shape), strict=True))
-    lazy = indexing.LazilyIndexedArray(cells)
-    variable = xr.Variable(dims, lazy, encoding={"preferred_chunks": chunks})
-    return variable.load() if variable.size <= EAGER else variable
+def _read_together(columns: dict[str, Array], cells: Callable[[Array], Cells]) -> dict[str, Array]:
+    """Adjacent variables are read in one go, as finding a draw costs more than parsing a few."""
+    if not columns:
+        return {}
+    wanted = np.sort(np.concatenate([x.ravel() for x in columns.values()]))
+    spans = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+    table = np.concatenate([cells(span).read((slice(None),) * 3) for span in spans], axis=2)
+    return {name: table.take(wanted.searchsorted(x), axis=2) for name, x in columns.items()}
+
+
+def _variable(name: str, values: Cells | Array) -> xr.Variable:
+    dims = ["chain", "draw", *(f"{name}_dim_{axis}" for axis in range(len(values.shape) - 2))]
+    if isinstance(values, np.ndarray):
+        return xr.Variable(dims, values)
+    chunks = dict(zip(dims, (1, 1, *values.shape[2:]), strict=True))
+    lazy = indexing.LazilyIndexedArray(values)
+    return xr.Variable(dims, lazy, encoding={"preferred_chunks": chunks})
 
 
 def _open(path: Path, cleanup: ExitStack) -> tuple[Head, Any]:

@@ -83,13 +83,13 @@ class Chain:
     @classmethod
     def index(cls, head: Head, file: BinaryIO, edges: Array) -> "Chain":
         """Go on after the head, and check every row's length without parsing it."""
-        rows: list[Array] = []
-        position, adapted = file.tell(), None
+        rows: list[list[int]] = []
+        position, adapted, before = file.tell(), None, edges[1:-1] - 1
         for number, line in enumerate(file, head.lines + 1):
             if line.startswith(b"# Adaptation terminated"):
                 adapted = len(rows)
             elif not line.startswith(b"#") and not line.isspace():
-                commas = np.flatnonzero(np.frombuffer(line, np.uint8) == COMMA)
+                commas = (np.frombuffer(line, np.uint8) == COMMA).nonzero()[0]
                 if not line.endswith(b"\n"):
                     raise _cut_short(head, f"it ends in the middle of line {number}")
                 if len(commas) + 1 != len(head.columns):
@@ -98,7 +98,7 @@ class Chain:
                         f"{len(head.columns)} columns. Use the file as Stan wrote it."
                     )
                 end = len(line) - line.endswith(b"\r\n")
-                rows.append(position + np.array([0, *commas[edges[1:-1] - 1] + 1, end]))
+                rows.append([position, *(commas[before] + (position + 1)).tolist(), position + end])
             position += len(line)
         warm_up, draws = head.counts()
         kept = rows[warm_up if adapted is None or head.method != "sample" else adapted :]
@@ -117,7 +117,9 @@ class Chain:
     def text(self, rows: Array, first: int, last: int) -> bytes:
         """Of some draws, the columns from one edge up to a later one, each followed by a comma."""
         parts = []
-        for start, stop in self.offsets[rows][:, self.edges.searchsorted([first, last])]:
+        for start, stop in self.offsets[
+            np.ix_(rows, self.edges.searchsorted([first, last]))
+        ].tolist():
             self.file.seek(start)
             parts.append(self.file.read(stop - start - 1))
         return b",".join([*parts, b""])
