@@ -17,7 +17,7 @@ from tests.studies import quiet
 
 MOST = 12
 # Stan's program is a loop over the rows, and so it is given fewer.
-OBSERVATIONS = {"pymc": 1000, "numpyro": 1000, "stan": 300}
+OBSERVATIONS = {"pymc": 3000, "numpyro": 3000, "stan": 300}
 GROUPS, DRAWS = 10, 300  # draws a chain
 SEED = {"random_seed": 0}
 CALLS = {

@@ -1,6 +1,6 @@
 """Calls on stored draws beside ArviZ 0.23, which must be installed, and the floors that they keep.
 
-It takes about four minutes. Name some parts to run only those.
+It takes about seven minutes. Name some parts to run only those.
 """
 
 import argparse
@@ -9,11 +9,13 @@ import sys
 import tempfile
 import warnings
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import arviz as az
 import numpy as np
 import pandas as pd
+from matplotlib import pyplot
 
 import arviz_ic as azic
 from arviz_ic.comparison.weights import METHODS
@@ -26,6 +28,7 @@ from benchmarks.shapes import (
     in_turns,
     normal,
     read_once,
+    seconds,
     show,
 )
 
@@ -108,6 +111,61 @@ def _python(*arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
+def _plots(fits):
+    """Beside plot_khat, plot_compare and plot_elpd, each up to the finished picture."""
+
+    def drawn(plot, *arguments):
+        figure = plot(*arguments).figure
+        figure.canvas.draw()
+        pyplot.close(figure)
+
+    ours = {name: azic.loo(fit) for name, fit in fits.items()}
+    theirs = {name: az.loo(fit, pointwise=True, reff=1.0) for name, fit in fits.items()}
+    first = next(iter(fits))
+    pairs = {
+        "plot of a result": ((ours[first].ic.plot,), (az.plot_khat, theirs[first])),
+        "plot of a table": ((azic.compare(ours).ic.plot,), (az.plot_compare, az.compare(theirs))),
+        "plot_difference": ((azic.plot_difference, ours), (az.plot_elpd, theirs)),
+    }
+    return {name: in_turns(*(partial(drawn, *x) for x in pair)) for name, pair in pairs.items()}
+
+
+def interfaces(folder):
+    """Beside az.waic and az.loo together. The second fit has rough tails and an odd shape."""
+    rng = np.random.default_rng(0)
+    heavy = -np.abs(rng.normal(size=(3, 700, 60, 1)) * 0.3 + rng.standard_t(4, size=(60, 111)))
+    fits = {
+        "eight schools": az.load_arviz_data("non_centered_eight"),
+        "2,100 x 60 x 111": fit_of(heavy, ("chain", "draw", "subject", "trial")),
+    }
+    both = "az.waic(fit), az.loo(fit, reff=1)"
+    rows, pairs = {}, {}
+    for label, fit in fits.items():
+        path = fit.to_netcdf(str(folder / "fit.nc"))
+        script = f"import arviz as az; fit = az.from_netcdf({path!r}); {both}"
+        in_memory = partial(exec, both, {"az": az, "fit": fit})
+        routes = {
+            "ArviZ": [
+                in_memory,
+                in_memory,
+                partial(exec, script, {}),
+                partial(_python, "-c", script),
+            ]
+        }
+        for name in ("waic", "loo", "dic"):
+            function = getattr(azic, name)
+            command = partial(_python, "-m", "arviz_ic.interface.cli", name, path)
+            method = getattr(fit, name) if name in ("waic", "dic") else None
+            routes[name] = [method, partial(function, fit), partial(function, path), command]
+        for name, calls in routes.items():
+            rows[f"{name}, {label}"] = [1000 * seconds(x, 0.3) if x else np.nan for x in calls]
+        ways = ["method", "function", "path", "command line"]
+        for way, *times in zip(ways, rows[f"waic, {label}"], rows[f"ArviZ, {label}"], strict=True):
+            pairs[f"waic, {label}, {way}"] = times
+    show(pd.DataFrame(rows, ways).T)
+    against_peers(pairs)
+
+
 def others(folder):
     noise = np.random.default_rng(0).normal(size=(20, 100_000))
     many = {f"m{k}": fit_of(normal(5, 100_000) + 0.1 * noise[k]) for k in range(20)}
@@ -123,15 +181,8 @@ def others(folder):
                 partial(azic.compare, ours, method=method),
                 partial(az.compare, theirs, ic="waic", method=method),
             )
-    path = eight["non_centered_eight"].to_netcdf(str(folder / "eight.nc"))
-    script = f"import arviz as az; f = az.from_netcdf({path!r}); az.waic(f), az.loo(f, reff=1)"
-    rows["waic(path), eight schools"] = in_turns(
-        partial(azic.waic, path), partial(exec, script, {})
-    )
-    rows["arviz-ic waic FILE, eight schools"] = in_turns(
-        partial(_python, "-m", "arviz_ic.interface.cli", "waic", path),
-        partial(_python, "-c", script),
-    )
+    for label, fits in {"2 x 8": eight, "2 x 100,000": dict(islice(many.items(), 2))}.items():
+        rows |= {f"{plot}, {label}": times for plot, times in _plots(fits).items()}
     save = partial(azic.save, ours["m0"], folder / "result.nc")
     saving, loading = in_turns(save, partial(azic.load, folder / "result.nc"))
     rows["save, 100,000 observations"] = saving, np.nan
@@ -167,7 +218,7 @@ def growth(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (files, criteria, others, memory, growth)}
+    parts = {part.__name__: part for part in (files, criteria, interfaces, others, memory, growth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     warnings.simplefilter("ignore")
