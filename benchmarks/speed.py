@@ -141,7 +141,7 @@ def interfaces(folder):
     both = "az.waic(fit), az.loo(fit, reff=1)"
     rows, pairs = {}, {}
     for label, fit in fits.items():
-        path = fit.to_netcdf(str(folder / "fit.nc"))
+        path = fit.to_netcdf(str(folder / f"route{len(rows)}.nc"))
         script = f"import arviz as az; fit = az.from_netcdf({path!r}); {both}"
         in_memory = partial(exec, both, {"az": az, "fit": fit})
         routes = {

@@ -17,7 +17,7 @@ FEWEST_CELLS = 10  # in a block, if memory allows; with fewer, most of what is f
 MOST_CELLS = 4096  # in a block; with few draws, the Pareto grids outweigh the block
 JOB_BLOCKS, JOB_CELLS, JOB_DRAWS = 5, 1000, 200_000  # the most in a job of several blocks
 SMALL_PANEL, PANEL = 3_800_000, 16_000_000  # read from disk at once, from a small and a large file
-PIECE = 800_000  # of a panel, read by one thread
+PIECE = 1_500_000  # of a panel, read by one thread
 LARGEST_PANEL = 24_000_000  # if every draw of one chunk's cells is more, go through a spill file
 
 Job = list[tuple[Array, Array]]  # blocks: every draw of a few cells, and the numbers of those cells
@@ -77,7 +77,8 @@ def _filled(space: Array, values: Reader, cells: Box, workers: Workers) -> Array
     _keep_freed_memory()
     shape = (*values.shape[:2], *(edge.stop - edge.start for edge in cells))
     panel = space[: math.prod(shape)].reshape(shape)
-    pieces = boxes(values.shape[:2], values.chunks[:2], PIECE // panel[0, 0].size)
+    size = min(PIECE, panel.size // workers.threads)
+    pieces = boxes(values.shape[:2], values.chunks[:2], size // panel[0, 0].size)
     list(workers.run(partial(values.read_into, (*box, *cells), panel[box]) for box in pieces))
     return panel
 
@@ -86,6 +87,8 @@ def _split(panel: Array, cells: Array, size: int, threads: int) -> Iterator[Job]
     _keep_freed_memory()
     samples = math.prod(panel.shape[:2])
     width, along_memory = max(size // samples, 1), np.argsort(np.abs(panel.strides[2:])).tolist()
+    if cells.ndim == 1:  # equal shares, so that no thread waits for another at the end
+        width = math.ceil(cells.size / threads / math.ceil(cells.size / threads / width))
     cover = list(boxes(cells.shape, (1,) * cells.ndim, width, along_memory))
     each = min(JOB_BLOCKS, max(JOB_CELLS // width, 1)) if samples <= JOB_DRAWS else 1
     count = min(threads * math.ceil(len(cover) / (threads * each)), len(cover))

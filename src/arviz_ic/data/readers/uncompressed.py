@@ -2,6 +2,7 @@
 
 import math
 import os
+from itertools import repeat
 from typing import IO, Any
 
 import numpy as np
@@ -55,10 +56,11 @@ class Rows(BackendArray):
         first, last = (cells.min(), cells.max() + 1) if cells.size else (0, 0)
         together = last - first == cells.size
         values = room(starts.shape + (cells.shape if together else (last - first,)), self.dtype)
-        rows, descriptor = values.reshape(starts.size, last - first), self.file.fileno()
+        rows = values.reshape(starts.size, last - first)
         offsets = np.ravel(starts + first * self.dtype.itemsize).tolist()
-        read = sum(os.preadv(descriptor, [r], at) for r, at in zip(rows, offsets, strict=True))
-        if read != rows.nbytes:
+        # All is made ready first: threads that run Python between reads wait for each other.
+        buffers = [[row.data] for row in rows]
+        if sum(map(os.preadv, repeat(self.file.fileno()), buffers, offsets)) != rows.nbytes:
             raise OSError("it is shorter than its header says")
         values = rows if together else rows[:, np.ravel(cells - first)]
         return values.reshape(starts.shape + cells.shape)
