@@ -76,10 +76,11 @@ def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
 
 
 def at_once(here: Callable[[], T], aside: Callable[[], U]) -> tuple[T, U]:
-    """The first runs on the caller's own thread, where Ctrl-C reaches it."""
-    with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(aside)
-        return here(), other.result()
+    """The first runs on the caller's own thread. Ctrl-C stops it, and waits for neither."""
+    pool = ThreadPoolExecutor(1)
+    other = pool.submit(aside)
+    pool.shutdown(wait=False)
+    return here(), other.result()
 
 
 def progress(description: str, total: int | None = None, unit: str = "", show: bool = True) -> Any:

@@ -177,6 +177,9 @@ class Refit(Density):
 
     out_of_process: bool = False  # whether other processes do the work, so that calls can overlap
 
+    def prepare(self) -> None:
+        """Compile what overlapping calls will all need."""
+
     @abstractmethod
     def sample(self, plan: Plan) -> Run:
         """Run the chains on all cores. Ctrl-C stops them."""

@@ -47,6 +47,7 @@ class Refits:
         other.sampler = Sampler(self.model, self.settings, other.rng)
         if not self.model.out_of_process:
             return main(self), side(other)
+        self.model.prepare()
         with serial_blas():
             return at_once(lambda: main(self), lambda: side(other))
 

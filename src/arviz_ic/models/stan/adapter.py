@@ -130,6 +130,9 @@ class StanAdapter(Derivatives, Refit, Multilevel):
         terms = {name: slope(x) for name, x in self._derived.terms_at(sides).items()}
         return terms, slope(self.gradient(sides)[1])
 
+    def prepare(self) -> None:
+        _ = self._weighted
+
     def sample(self, plan: Plan) -> Run:
         starts, guide = (x and self._settled(x) for x in (plan.starts, plan.guide))
         return chains.sample(self._weighted, replace(plan, starts=starts, guide=guide))
