@@ -39,10 +39,8 @@ class Summation:
         return sums.reshape(-1, *cells.shape[1:]), census
 
     def _unscreened(self, values: Array) -> Array:
-        rows, step = (
-            values.reshape(-1, self.index.size),
-            max(STRIPE // self.index.size, FEWEST_ROWS),
-        )
+        rows = values.reshape(-1, self.index.size)
+        step = max(STRIPE // self.index.size, FEWEST_ROWS)
         parts = [self.matrix @ rows[start : start + step].T for start in range(0, len(rows), step)]
         return np.hstack(parts).reshape(-1, *values.shape[:2])
 

@@ -97,7 +97,7 @@ class TestPrograms:
     )
     def test_cells_that_hang_together_are_all_computed(self, build, fill):
         roles = small(build, "real mu;", "y ~ normal(mu, 1);", f"vector[N] log_lik; {fill}")
-        assert derived(build, roles).count("if (azic_w_log_lik[") == 2  # in the two sums alone
+        assert derived(build, roles).count("if (azic_w_log_lik[") == 1  # in the sum alone
 
     @pytest.mark.parametrize(
         ("parameters", "model", "flat"),

@@ -15,7 +15,6 @@ from arviz_ic.engine.running import default_threads
 from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Plan, Run, cannot_start
 from arviz_ic.models.points import evenly, join
-from arviz_ic.models.stan.derived import TOTAL
 from arviz_ic.models.stan.process import OutsideSupport, Session, failure
 from arviz_ic.models.stan.weighted import Weighted
 
@@ -42,11 +41,9 @@ def sample(weighted: Weighted, plan: Plan) -> Run:
             moved / frame["scale"] if rotation is None else np.linalg.solve(rotation, moved.T).T
         )
     names = list(derived.rewriting.program.declared("parameters"))
-    setting, cells = weighted.setting(plan.weights), weighted.flat({})
     # A tempered run is always asked for its log-likelihood, and text costs more than adding it up.
-    tempered = bool(weighted.temperature(plan.weights))
-    more = frame | ({"n_weights": len(cells), "weights": cells} if setting.weights is None else {})
-    with derived.open(setting, TOTAL if tempered else 0, **more) as stan:
+    offset = weighted.offset if weighted.temperature(plan.weights) else None
+    with weighted.open(plan.weights, totalled=offset is not None, **frame) as stan:
         # Starting a process costs as much as a short chain. Only chains that tune can share one.
         processes = min(default_threads(), plan.chains) if plan.tune else plan.chains
         shares = np.array_split(np.arange(plan.chains), processes)
@@ -54,7 +51,7 @@ def sample(weighted: Weighted, plan: Plan) -> Run:
         columns = [*names, "divergent__", "azic_total"]
         draws = join(stan.read(columns, f"{chain}.csv") for chain in range(plan.chains))
     diverging = draws.pop("divergent__").reshape(plan.chains, plan.draws) > 0
-    total = draws.pop("azic_total").reshape(diverging.shape) if tempered else None
+    total = None if offset is None else offset + draws.pop("azic_total").reshape(diverging.shape)
     return Run(points=draws, diverging=diverging, total=total)
 
 

@@ -50,7 +50,8 @@ class Derived:
         added = setting.weights is not None
         weights = np.ones(1) if setting.weights is None else setting.weights
         on = np.zeros(len(self.rewriting.switches))
-        for statement in self._running(setting.scales, added or report in (TERMS, BOTH, TOTAL)):
+        summed = report == TOTAL and not self.rewriting.totals_by_statements
+        for statement in self._running(setting.scales, added or summed or report in (TERMS, BOTH)):
             on[self.rewriting.switches[statement]] = setting.scales.get(statement, 1.0)
         values = {
             **dict.fromkeys(("given", "n_scaled", "n_rotated"), 0),

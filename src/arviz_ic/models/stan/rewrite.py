@@ -25,7 +25,7 @@ data {{
   array[{switches}] real azic_on;
   int azic_given;  // whether the input holds the parameters themselves, rather than z
   int azic_add;  // whether the weighted terms go into the target
-  int azic_report;  // 1 outputs the parameters, 2 the terms, 3 both, and -1 the terms' total
+  int azic_report;  // 1 outputs the parameters, 2 the terms, 3 both, and -1 the total
   int azic_n_weights;  // 1 if one weight serves every cell
   vector[azic_n_weights] azic_weights;
   int azic_n_scaled;  // the sampler moves in standardised coordinates
@@ -83,14 +83,13 @@ generated quantities {{
   if ({parameters_wanted}) {{
     {report_parameters}
   }}
-  if (azic_report > 1 || azic_report < 0) {{
+  if (azic_report > 1) {{
 {compute_terms}
-    if (azic_report > 1) {{
-      {report_terms}
-    }} else {{
-      azic_total[1] = 0;
-      {total_terms}
-    }}
+    {report_terms}
+  }}
+  if (azic_report < 0) {{
+    azic_total[1] = 0;
+{total}
   }}
 }}
 """
@@ -117,7 +116,6 @@ class Rewriting:
         weights = [term.plain(f"azic_w_{term.name}") for term in terms]
         weight = "azic_weights[min(azic_at, azic_n_weights)]"
         add = "if (azic_w_{0}@ != 0) target += azic_w_{0}@ * {0}@;"
-        total = "if (azic_w_{0}@ != 0) azic_total[1] += {0}@;"
         lines = "\n    ".join
         return TEMPLATE.format(
             functions=program.text["functions"],
@@ -133,9 +131,9 @@ class Rewriting:
             constrain=lines(map(transforms.constrain, parameters)),
             transformed_parameters=self._block("transformed parameters", self.switches),
             model=self._block("model", self.switches),
-            compute_terms=self._block("generated quantities", program.needed((), terms)),
+            compute_terms=self._compute_terms,
             add_terms=lines(transforms.each_cell(t, add.format(t.name)) for t in terms),
-            total_terms=lines(transforms.each_cell(t, total.format(t.name)) for t in terms),
+            total=self._total(),
             parameters_wanted=PARAMETERS_WANTED,
             declare_outputs=lines(
                 [_output(v, PARAMETERS_WANTED) for v in parameters]
@@ -145,6 +143,13 @@ class Rewriting:
             report_parameters=lines(f"azic_out_{v.name}[1] = {v.name};" for v in parameters),
             report_terms=lines(f"azic_out_{t.name}[1] = {t.name};" for t in terms),
         )
+
+    @cached_property
+    def totals_by_statements(self) -> bool:
+        """Whether the likelihood's statements, which are vectorised, can run outside the model."""
+        observing = self.roles.observing
+        bound = (re.search(r"_lp\(|\btarget\(", s.text) for s in self.program.needed(observing))
+        return all(map(self.addend, observing)) and not any(bound)
 
     def addend(self, increment: Statement) -> str | None:
         """What an increment adds, if that is an expression that a weight can multiply."""
@@ -160,6 +165,20 @@ class Rewriting:
         if increment.text.startswith("target += ") and self._is_scalar(increment, value):
             return value
         return None
+
+    @cached_property
+    def _compute_terms(self) -> str:
+        return self._block("generated quantities", self.program.needed((), self.roles.terms))
+
+    def _total(self) -> str:
+        """Adds up the log-likelihood, but for a constant."""
+        if self.totals_by_statements:
+            code = self._block("model", self.program.needed(self.roles.observing))
+            code = re.sub(r"target \+= azic_on\[\d+\] \* ", "azic_total[1] += ", code)
+            return re.sub(r"_lu(p[dm]f)\b", r"_l\1", code)
+        add = "if (azic_w_{0}@ != 0) azic_total[1] += {0}@;"
+        sums = (transforms.each_cell(term, add.format(term.name)) for term in self.roles.terms)
+        return "\n".join([self._compute_terms, *sums])
 
     def _is_scalar(self, statement: Statement, value: str) -> bool:
         numbers = {v.name for v in self.program.named(statement) if not v.shape}

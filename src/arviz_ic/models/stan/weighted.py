@@ -1,7 +1,9 @@
 """Finds the statements that the terms can stand in for, and proves it against the original."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import optimize
@@ -11,8 +13,9 @@ from arviz_ic.kernels import Array
 from arviz_ic.models.capabilities import Points, Weights
 from arviz_ic.models.points import count, take, weighted
 from arviz_ic.models.stan import advice, priors
-from arviz_ic.models.stan.derived import Derived, Setting
+from arviz_ic.models.stan.derived import TOTAL, Derived, Setting
 from arviz_ic.models.stan.original import Original
+from arviz_ic.models.stan.process import Session
 from arviz_ic.models.stan.syntax import Statement
 from arviz_ic.models.stan.transforms import flatten
 
@@ -32,6 +35,15 @@ class Weighted:
     cells: Points  # for each term, 1 for a cell and 0 for padding that is never set
     constant: float = 0.0  # the sum of the terms, less the likelihood's statements
     log_mass: float | None = None  # of the prior's statements, if it is known
+    offset: float | None = None  # the sum of the terms, less the program's total; None if it varies
+
+    def open(
+        self, weights: Weights, totalled: bool, **more: Any
+    ) -> AbstractContextManager[Session]:
+        setting, cells = self.setting(weights), self.flat({})
+        if setting.weights is None:  # so that padding is not added up
+            more |= {"n_weights": len(cells), "weights": cells}
+        return self.derived.open(setting, TOTAL if totalled else 0, **more)
 
     def setting(self, weights: Weights) -> Setting:
         """One weight for all scales the program's own statements, which are vectorised."""
@@ -124,6 +136,11 @@ def verified(original: Original, derived: Derived, known: Points, named: bool) -
         expected = prior + weighted(terms, {name: weights[name] * cells[name] for name in cells})
         if not _agree(expected, density(found.setting(weights)), anchors):
             raise advice.underivable(f"weights on {listing(cells)} do not act as they must", roles)
+
+    with found.open(dict.fromkeys(cells, 0.37), totalled=True) as stan:
+        total = stan.generate({"azic_input": z}, ["azic_total"])["azic_total"][:, 0]
+    if _agree(expected := weighted(terms, cells), total, anchors):
+        found = replace(found, offset=expected[best] - total[best])
 
     doubtful = [s for s in roles.observing + roles.ambiguous if s not in found.likelihood]
     if not named and (left := [s for s in doubtful if _varies(derived, z[:anchors], s)]):
