@@ -6,7 +6,6 @@ Needs ArviZ 1.x, Linux and 1 GB of temporary disk. The first run also compiles t
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 
 import arviz as az
@@ -14,9 +13,11 @@ import numpy as np
 
 import arviz_ic as azic
 from arviz_ic.models.stan import adapter
+from benchmarks.models import timed
 from tests import zoo
 from tests.known import Gaussian, without
 from tests.studies import quiet, stan_twins
+from tests.studies.stan_programs import styled
 
 MEASURE = """import sys, time, warnings
 warnings.simplefilter("ignore")
@@ -36,14 +37,7 @@ ROUTES = {
 
 
 def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def styled(twin):
-    data = {"N": stan_twins.N} | stan_twins.DATA[twin]
-    return azic.StanModel(zoo.program(f"styles/{twin.__name__}"), data)
+    return timed(call)[1]
 
 
 def guides_regression(n):

@@ -41,11 +41,15 @@ def cell(ours, reference):
     return f"{ours[0]:.3f} against {reference[0]:.3f} (z = {z:.1f})"
 
 
-def against_numpyro(twin):
+def styled(twin):
     data = {"N": stan_twins.N} | stan_twins.DATA[twin]
-    model = azic.StanModel(zoo.program(f"styles/{twin.__name__}"), data)
-    run = model.cmdstan_model.sample(data, seed=1, adapt_delta=0.9, show_progress=False)
-    other = azic.NumPyroModel(twin, **data)
+    return azic.StanModel(zoo.program(f"styles/{twin.__name__}"), data)
+
+
+def against_numpyro(twin):
+    model = styled(twin)
+    run = model.cmdstan_model.sample(model.data, seed=1, adapt_delta=0.9, show_progress=False)
+    other = azic.NumPyroModel(twin, **model.data)
     return scores(run, model), scores(zoo.sample(other, accept=0.9), other, var_name="y")
 
 

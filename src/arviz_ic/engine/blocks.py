@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -55,21 +55,25 @@ def rounds(term: Term, size: int, workers: Workers) -> Iterator[Iterator[Job]]:
     if not isinstance(values, Reader):
         yield split(values, cells)
         return
-    samples, everything = math.prod(values.shape[:2]), (slice(None), slice(None))
+    samples = math.prod(values.shape[:2])
+
+    def cover(budget: int) -> list[Box]:
+        return list(boxes(cells.shape, values.chunks[2:], min(budget, PANEL) // samples))
+
+    def read(box: Box) -> Iterator[Job]:
+        return split(values[(slice(None), slice(None), *box)], cells[box])
+
     if values.thrifty:  # small panels, each read while those before it are scored
-        budget = min(max(samples * cells.size // 40, size), PANEL)
-        cover = list(boxes(cells.shape, values.chunks[2:], budget // samples))
-        yield (job for box in cover for job in split(values[(*everything, *box)], cells[box]))
+        yield chain.from_iterable(map(read, cover(max(samples * cells.size // 40, size))))
         return
     # Just under half of the memory allowed, as the netCDF library holds what it reads twice.
-    budget = min(SMALL_PANEL + samples * cells.size // 21, PANEL)
-    cover = list(boxes(cells.shape, values.chunks[2:], budget // samples))
-    space: Array = np.empty(samples * cells[cover[0]].size * values.any_thread, values.precision)
-    for box in cover:
-        if values.any_thread:
-            yield split(_filled(space, values, box, workers), cells[box])
-        else:
-            yield split(values[(*everything, *box)], cells[box])
+    panels = cover(SMALL_PANEL + samples * cells.size // 21)
+    if not values.any_thread:
+        yield from map(read, panels)
+        return
+    space: Array = np.empty(samples * cells[panels[0]].size, values.precision)
+    for box in panels:
+        yield split(_filled(space, values, box, workers), cells[box])
 
 
 def _filled(space: Array, values: Reader, cells: Box, workers: Workers) -> Array:

@@ -6,10 +6,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-from xarray.backends import BackendArray
-from xarray.core import indexing
 from zlib_ng import zlib_ng
 
+from arviz_ic.data.readers.on_disk import OnDisk
 from arviz_ic.engine.terms import room
 from arviz_ic.kernels import Array
 
@@ -17,7 +16,7 @@ DEFLATE, SHUFFLE = 1, 2  # HDF5's numbers for its filters
 BATCH = 32  # chunks fetched at a time, as taking the lock costs more than fetching a small one
 
 
-class Inflated(BackendArray):
+class Inflated(OnDisk):
     """The raw values of an h5py dataset. xarray applies fill values and scale factors to them."""
 
     def __init__(self, dataset: Any, lock: AbstractContextManager[None]) -> None:
@@ -32,14 +31,7 @@ class Inflated(BackendArray):
         edges = zip(dataset.shape, dataset.chunks, strict=True)
         return bool(dataset.id.get_num_chunks() == math.prod(-(-n // edge) for n, edge in edges))
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        support = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
-
-    def __deepcopy__(self, memo: object) -> "Inflated":
-        return self
-
-    def _read(self, key: tuple[int | slice, ...]) -> Array:
+    def read(self, key: tuple[int | slice, ...]) -> Array:
         wanted = [range(n)[k] for n, k in zip(self.shape, key, strict=True)]
         spans = [range(w, w + 1) if isinstance(w, int) else w for w in wanted]
         values = room(tuple(map(len, spans)), self.dtype)

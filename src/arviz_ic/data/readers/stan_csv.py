@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from arviz_ic.data.readers.files import unreadable
+from arviz_ic.data.readers.on_disk import OnDisk
 from arviz_ic.data.readers.stan_file import Chain, Head, numbers
 from arviz_ic.engine.running import default_threads, run
 from arviz_ic.errors import listing
@@ -68,7 +68,7 @@ def open_csv(paths: Sequence[Path], cleanup: ExitStack) -> tuple[xr.Dataset, Hea
     return xr.Dataset(variables, coords), heads[0]
 
 
-class Cells(BackendArray):
+class Cells(OnDisk):
     """One variable, (chain, draw, *cells). A draw's cells are only ever parsed together."""
 
     def __init__(self, chains: list[Chain], columns: Array, lock: Lock) -> None:
@@ -76,10 +76,6 @@ class Cells(BackendArray):
         self.first, self.last = int(columns.min()), int(columns.max()) + 1
         self.shape = (len(chains), len(chains[0].offsets), *columns.shape)
         self.dtype = np.dtype(float)
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Array:
-        basic = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, basic, self.read)
 
     def read(self, key: tuple[Any, ...]) -> Array:
         chains, draws = (

@@ -116,10 +116,8 @@ class Chain:
 
     def text(self, rows: Array, first: int, last: int) -> bytes:
         """Of some draws, the columns from one edge up to a later one, each followed by a comma."""
-        parts = []
-        for start, stop in self.offsets[
-            np.ix_(rows, self.edges.searchsorted([first, last]))
-        ].tolist():
+        parts, ends = [], self.edges.searchsorted([first, last])
+        for start, stop in self.offsets[np.ix_(rows, ends)].tolist():
             self.file.seek(start)
             parts.append(self.file.read(stop - start - 1))
         return b",".join([*parts, b""])

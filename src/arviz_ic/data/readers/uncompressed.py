@@ -6,14 +6,13 @@ from itertools import repeat
 from typing import IO, Any
 
 import numpy as np
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
+from arviz_ic.data.readers.on_disk import OnDisk
 from arviz_ic.engine.terms import room
 from arviz_ic.kernels import Array
 
 
-class Rows(BackendArray):
+class Rows(OnDisk):
     """The raw values of an h5py dataset. A row is one draw of one chain."""
 
     def __init__(self, dataset: Any, starts: Array, file: IO[bytes]) -> None:
@@ -44,14 +43,7 @@ class Rows(BackendArray):
         starts = corners[first // chunks[0], second // chunks[1]] + within * row_bytes
         return cls(dataset, starts, file)
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        support = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
-
-    def __deepcopy__(self, memo: object) -> "Rows":
-        return self
-
-    def _read(self, key: tuple[int | slice, ...]) -> Array:
+    def read(self, key: tuple[int | slice, ...]) -> Array:
         starts, cells = self.starts[key[:2]], self.cells[key[2:]]
         first, last = (cells.min(), cells.max() + 1) if cells.size else (0, 0)
         together = last - first == cells.size

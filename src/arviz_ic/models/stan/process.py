@@ -106,7 +106,7 @@ class Session:
 
     def _write(self, header: list[str], rows: Array) -> None:
         path = self.folder / "points.csv"
-        np.savetxt(path, rows.astype(object), "%.17g", ",", header=",".join(header), comments="")
+        np.savetxt(path, rows, "%.17g", ",", header=",".join(header), comments="")
 
 
 @contextmanager

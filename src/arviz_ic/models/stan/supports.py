@@ -74,7 +74,7 @@ def number(text: str) -> float | None:
 
 
 def bounds(variable: Variable) -> tuple[float, float] | None:
-    """A parameter's lower and upper bounds, if they are literals and its only constraint."""
+    """A parameter's lower and upper bounds, if they are literals and its type adds no other."""
     lower, upper = (
         number(variable.limits[side]) if side in variable.limits else endless
         for side, endless in (("lower", -math.inf), ("upper", math.inf))
