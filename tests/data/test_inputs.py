@@ -89,6 +89,11 @@ class TestFinding:
         with pytest.raises((ValueError, TypeError), match=message):
             azic.waic(data)
 
+    def test_an_empty_variable_beside_another_is_named(self):
+        both = {"a": (("chain", "draw", "i"), LL[..., :0]), "b": (("chain", "draw", "j"), LL)}
+        with pytest.raises(ValueError, match="'a' has no observations"):
+            azic.waic(xr.Dataset(both), combine="concat")
+
 
 class TestChoosing:
     two = make_fit(

@@ -17,7 +17,7 @@ LARGE_VARIANCE = 0.4  # a log-likelihood that varies more than this is plainly s
 def refuse_implausible(fit: Fit, variable: Draws) -> None:
     if fit.unlabelled:
         _refuse_swapped_axes(variable)
-    if not fit.bare or stan_style(variable.name):
+    if not fit.bare or stan_style(variable.name) or not variable.cells.size:
         return
     if variable.name == DEVIANCE:
         raise ValueError(
