@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from arviz_ic.kernels.lowest import shortlist
+from arviz_ic.kernels.lowest import rising_order, shortlist
 from arviz_ic.kernels.pareto import tail_length
 
 
@@ -29,3 +29,10 @@ def test_equal_to_a_full_sort(samples):
     for row, places in zip(rows, where, strict=True):
         assert len(set(places)) == len(places) < 1.2 * count + 20
         np.testing.assert_array_equal(np.sort(row[places])[:count], np.sort(row)[:count])
+
+
+@pytest.mark.parametrize("width", [1, 2, 206, 256, 257, 3100])
+def test_rising_order_is_that_of_argsort(width):
+    z = np.random.default_rng(width).exponential(size=width)
+    rows = np.array([z, z.round(), 1e-200 * z, np.exp(30 * z), 1 + 1e-3 * z, 0 * z])
+    np.testing.assert_array_equal(rising_order(rows.copy()), rows.argsort(axis=1, kind="stable"))

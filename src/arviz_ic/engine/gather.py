@@ -8,7 +8,7 @@ from arviz_ic.kernels import Array, Block
 from arviz_ic.kernels.fast import chain_sums
 
 LINE = 8  # float64 values in a cache line
-STRIPE, STRIPE_VALUES = 250, 50_000  # draws or values transposed at a time, within the cache
+STRIPE, STRIPE_VALUES = 340, 50_000  # draws or values transposed at a time, within the cache
 WIDE_ENOUGH = 48  # cells; with fewer side by side, NumPy's inner loops are too short
 
 
@@ -64,7 +64,7 @@ def _aligned(shape: tuple[int, ...]) -> Array:
     """An empty array that starts on a cache line, where vector loads are faster."""
     size = math.prod(shape)
     spare = np.empty(size + LINE)
-    start = -spare.ctypes.data // spare.itemsize % LINE
+    start = -spare.__array_interface__["data"][0] // spare.itemsize % LINE
     return spare[start : start + size].reshape(shape)
 
 

@@ -18,8 +18,8 @@ GRID_BITS = 37  # a trace is ranked on a grid of up to 2^37 steps across its ran
 
 def split(trace: Array) -> Array:
     """Each chain's halves as chains of their own, without the middle draw of an odd number."""
-    half = trace.shape[1] // 2
-    return np.concatenate([trace[:, :half], trace[:, -half:]], dtype=float)
+    half, odd = divmod(trace.shape[1], 2)
+    return np.asarray(np.delete(trace, half, axis=1) if odd else trace, float).reshape(-1, half)
 
 
 def effective_size(chains: Array) -> float:

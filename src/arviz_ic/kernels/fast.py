@@ -7,6 +7,7 @@ import numpy as np
 from arviz_ic.kernels import Array
 
 GIL_RESULTS = 500  # NumPy holds the GIL for a product of up to this many results
+SHORTEST_PIECE = 100  # draws; on fewer, a product is too quick for the GIL to matter
 DEGREE, FACTORS = 8, 48  # the most factors in one polynomial, and under one logarithm
 
 
@@ -45,15 +46,21 @@ def sum_log1p(steps: Array, t: Array) -> Array:
     """
     n, columns = t.shape
     logs = math.ceil(n / FACTORS)
-    padded = np.zeros((math.ceil(n / logs / DEGREE) * logs * DEGREE, columns))
-    padded[:n] = t
-    factors = padded.reshape(DEGREE, -1, columns)
-    coefficients = np.zeros((DEGREE + 1, *factors.shape[1:]))
-    coefficients[0] = 1
-    for j, factor in enumerate(factors):
-        coefficients[1 : j + 2] += coefficients[: j + 1] * factor
-    powers, groups = steps[:, None] ** np.arange(DEGREE + 1), np.split(coefficients, logs, axis=1)
-    return np.log([(powers @ group.swapaxes(0, 1)).prod(axis=0) for group in groups]).sum(axis=0)
+    factors = np.empty((DEGREE, math.ceil(n / logs / DEGREE), logs, columns))
+    rows = factors.reshape(-1, columns)
+    rows[:n], rows[n:] = t, 0
+    coefficients = np.empty((DEGREE + 1, *factors.shape[1:]))
+    coefficients[0], coefficients[1] = 1, factors[0]
+    for j, factor in enumerate(factors[1:], 1):
+        np.multiply(coefficients[j], factor, out=coefficients[j + 1])
+        coefficients[2 : j + 1] += coefficients[1:j] * factor
+        coefficients[1] += factor
+    powers = np.vander(steps, DEGREE + 1, increasing=True)
+    first, *others = coefficients.transpose(1, 2, 0, 3)
+    product = powers @ first
+    for polynomials in others:
+        product *= powers @ polynomials
+    return np.asarray(np.log(product, out=product).sum(axis=0))
 
 
 def _along_draws(values: Array) -> bool:
@@ -64,9 +71,9 @@ def _along_draws(values: Array) -> bool:
 def _pieces(values: Array) -> Array:
     """Cut the chains up, if that is what it takes to release the GIL."""
     n, chains, draws = values.shape
-    if n * chains > GIL_RESULTS:
-        return values
-    return values.reshape(n, -1, draws // math.gcd(draws, 20))
+    fewest = GIL_RESULTS // (n * chains) + 1
+    count = next((count for count in range(fewest, 2 * fewest + 4) if draws % count == 0), 1)
+    return values.reshape(n, chains * count, -1) if draws >= SHORTEST_PIECE * count else values
 
 
 def _joined(sums: Array, chains: int) -> Array:

@@ -29,6 +29,16 @@ def shortlist(flat: Array, count: int) -> Array:
     return np.take_along_axis(places, _by_keys(flat.take(in_block(places, flat)), count), axis=1)
 
 
+def rising_order(rows: Array) -> Array:
+    """argsort of float64 values that are not negative, to 12 digits. It writes over them."""
+    width = rows.shape[1]
+    keys, bits = rows.view(np.int64), (1 << (width - 1).bit_length()) - 1
+    keys &= ~bits
+    keys |= np.arange(width)
+    keys.sort(axis=1)
+    return keys & bits
+
+
 def in_block(places: Array, block: Array) -> Array:
     """Places in each row, as places in the flattened block."""
     return places + np.arange(0, block.size, block[0].size)[:, None]

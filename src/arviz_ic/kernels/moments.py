@@ -58,7 +58,7 @@ def densities(likelihoods: Likelihoods, mean: Array, by_draw: bool) -> Densities
     chain_density = chain_sums(likelihoods.values) / likelihoods.values.shape[2]
     top = likelihoods.log_scale.max(axis=1, keepdims=True)
     scale = np.exp(likelihoods.log_scale - top)
-    density = (chain_density * scale).mean(axis=1, keepdims=True)
+    density = np.vecdot(chain_density, scale)[:, None] / scale.shape[1]
     return Densities(
         lppd=mean + (top + np.log(density))[:, 0],
         chain_lppd=mean.sum() + (likelihoods.log_scale + np.log(chain_density)).sum(axis=0),

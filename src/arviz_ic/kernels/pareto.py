@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arviz_ic.kernels import Array, PerObservation, generalised_pareto
-from arviz_ic.kernels.lowest import in_block, shortlist
+from arviz_ic.kernels.lowest import in_block, rising_order, shortlist
 
 SHORTEST_TAIL = 5  # no distribution is fitted to fewer ratios
 VANISHED = 750.0  # exp(-x) is 0 from here on
@@ -45,7 +45,8 @@ class Lowest:
 
     def ordered_places(self) -> Array:
         """Those of `log_ratios`."""
-        return self.places.take(in_block(np.argsort(-self.values, axis=1), self.places))
+        order = rising_order(self.values - self.floor[:, None])[:, ::-1]
+        return self.places.take(in_block(order, self.places))
 
     def at_ceiling(self, log_ratios: Array, length: int) -> Array:
         """Whether separate draws tie for the largest ratio; a run of repeats is a stuck sampler."""
