@@ -71,7 +71,8 @@ def ranking_of(table: pd.DataFrame) -> Ranking:
     criterion, record = criterion_of(attrs), json.loads(attrs["record"])
     compared = [Row(**row) for row in record["rows"]]
     scores = [c for c in table.columns if c in compared[0].cells and not c.startswith("rank")]
-    numbers = table[scores].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    given = table.to_numpy(object)[:, table.columns.isin(scores)]
+    numbers = pd.to_numeric(given.ravel(), errors="coerce").astype(float).reshape(given.shape)
     unclaimed, places = dict(enumerate(compared)), []
     for name, cells in zip(map(str, table.index), numbers, strict=True):
         place = _find(name, dict(zip(scores, cells, strict=True)), unclaimed, criterion.variable)

@@ -13,7 +13,7 @@ from arviz_ic.comparison.table import common_criterion
 from arviz_ic.criteria.waic import LARGE_PENALTY
 from arviz_ic.data.layout import Layout
 from arviz_ic.errors import listing
-from arviz_ic.interface.drawing import MARKERS, axes, axis_label, finish, scatter, short
+from arviz_ic.interface.drawing import axes, axis_label, bars, finish, scatter, short
 from arviz_ic.kernels import Array
 from arviz_ic.methods.cross_validation.repair import PSIS
 from arviz_ic.results.criterion import criterion_of, heading
@@ -27,31 +27,30 @@ GREY = "0.55"
 def plot_table(table: pd.DataFrame, ax: Any = None) -> Any:
     ranking = ranking_of(table)
     name, base = ranking.criterion.variable, ranking.compared[ranking.reference]
-    cells = pd.DataFrame([row.cells for row in ranking.shown])
-    value, rows = cells[name].to_numpy(), np.arange(len(cells))
-    errors = (2 if ranking.predictive else 1) * cells.reindex(columns=["se", "dse", "mcse"])
+
+    def column(key: str) -> Array:
+        return np.array([row.cells.get(key, np.nan) for row in ranking.shown])
+
+    value, rows = column(name), np.arange(len(ranking.shown))
+    se, dse, mcse = ((2 if ranking.predictive else 1) * column(x) for x in ("se", "dse", "mcse"))
+    reach = np.fmax.reduce([se, dse, mcse], initial=0)
+    thinnest = THINNEST * np.ptp([value - reach, value + reach])
     ax = axes(ax, height=1.9 + 0.4 * len(rows))
     ax.axvline(base.cells[name], color=GREY, linestyle=":", linewidth=1)
-    reach = errors.max(axis="columns").fillna(0).to_numpy()
-    visible = errors > THINNEST * np.ptp([value - reach, value + reach])
-    if visible["se"].any():
-        ax.errorbar(value, rows, xerr=errors["se"], fmt="none", lw=1.2, label="standard error")
-    if (paired := errors["dse"].to_numpy() > 0).any() and visible["dse"].any():
-        label = f"standard error of the difference from {short(base.name, 20)}"
-        style = {"fmt": "^", "color": GREY, "markersize": 4, "label": label}
-        ax.errorbar(value[paired], rows[paired] + 0.3, xerr=errors["dse"][paired], **style)
-    if visible["mcse"].any():
-        style = {"fmt": "none", "color": "C1", "lw": 7, "label": "Monte Carlo error"}
-        ax.errorbar(value, rows, xerr=errors["mcse"], **style)
     for flag, face, label in ((False, "C0", "estimate"), (True, "white", "doubtful estimate")):
-        if (chosen := cells["warning"].to_numpy() == flag).any():
+        if (chosen := column("warning") == flag).any():
             style = {"color": "C0", "markerfacecolor": face, "markersize": 5, "zorder": 3}
             ax.plot(value[chosen], rows[chosen], "o", label=label, **style)
+    if (se > thinnest).any():
+        bars(ax, value, rows, se, color="C0", linewidth=1.2, label="standard error")
+    if (dse > thinnest).any():
+        label = f"standard error of the difference from {short(base.name, 20)}"
+        bars(ax, value, rows + 0.3, dse, color=GREY, linewidth=1.2, label=label)
+    if (mcse > thinnest).any():
+        bars(ax, value, rows, mcse, color="C1", linewidth=7, label="Monte Carlo error")
     ax.set_yticks(rows, [short(row.name) for row in ranking.shown], parse_math=False)
-    ax.locator_params(axis="x", nbins=5)
     ax.set(ylim=(len(rows) - 0.3, -0.6), xlabel=axis_label(ranking.criterion))
-    ax.set_title(heading(table.attrs), parse_math=False)
-    return finish(ax)
+    return finish(ax, heading(table.attrs))
 
 
 def plot_result(result: xr.Dataset, kind: str | None, ax: Any = None) -> Any:
@@ -66,8 +65,7 @@ def plot_result(result: xr.Dataset, kind: str | None, ax: Any = None) -> Any:
         )
     ax = axes(ax)
     kinds[kind or next(iter(kinds))](result, ax)
-    ax.set_title(heading(result.attrs), parse_math=False)
-    return finish(ax)
+    return finish(ax, heading(result.attrs))
 
 
 def plot_difference(
@@ -108,23 +106,20 @@ def plot_difference(
     difference = first["elpd_i"].values.ravel()[cells] - second["elpd_i"].values.ravel()[places[b]]
     ax = axes(ax)
     ax.axhline(0, color=GREY, linewidth=1)
-    names = Layout.of(first["elpd_i"]).names(cells)
-    scatter(ax, cells, difference, names, np.argsort(-np.abs(difference))[:WORST])
+    scatter(ax, cells, difference, _worst(first, cells, np.abs(difference)))
     ax.xaxis.get_major_locator().set_params(integer=True)
     ax.set(
         xlabel="Observation, by position",
         ylabel="elpd_i, first - second\n(higher favours the first)",
     )
-    ax.set_title(f"First: {short(a)}\nSecond: {short(b)}", parse_math=False)
-    return finish(ax)
+    return finish(ax, f"First: {short(a)}\nSecond: {short(b)}")
 
 
 def _pointwise(result: xr.Dataset, ax: Any) -> None:
     (cells,) = np.nonzero(~np.isnan(result["elpd_i"].values.ravel()))
-    names = Layout.of(result["elpd_i"]).names(cells)
     if "pareto_k" not in result or "p_i" not in result:
         elpd = result["elpd_i"].values.ravel()[cells]
-        scatter(ax, cells, elpd, names, _to_name(result, names, -elpd))
+        scatter(ax, cells, elpd, _warned(result, cells, -elpd) or _worst(result, cells, -elpd))
         ax.xaxis.get_major_locator().set_params(integer=True)
         ax.set(xlabel="Observation, by position", ylabel="elpd_i (higher is better)")
         return
@@ -132,9 +127,9 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
     limit, fitted = result.attrs["good_k"], np.isfinite(k)
     ax.axvline(limit, color="C3", linestyle="--", linewidth=1, label=f"k = {limit:.2f}, the limit")
     edge = k[fitted].max(initial=limit) + 0.15
-    named = _to_name(result, names, np.fmax(k / limit, p / LARGE_PENALTY))
+    badness = np.fmax(k / limit, p / LARGE_PENALTY)
     k = np.where(fitted, k, edge)
-    scatter(ax, k, p, names, named)
+    scatter(ax, k, p, _warned(result, cells, badness) or _worst(result, cells, badness))
     if (
         "estimated_by" in result
         and (cured := result["estimated_by"].values.ravel()[cells] != PSIS).any()
@@ -144,11 +139,20 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
     ax.set(xlabel=f"Pareto k (lower is better){apart}", ylabel="Penalty p_i (lower is better)")
 
 
-def _to_name(result: xr.Dataset, names: list[str], badness: Array) -> Array:
-    """The observations that the warning names, or else the worst few; the worst first."""
-    order, reasons = np.argsort(-badness, kind="stable"), result.attrs["reasons"]
-    warned = [place for place in order if repr(names[place]) in reasons] if reasons else []
-    return np.array(warned[: len(MARKERS)]) if warned else order[:WORST]
+def _worst(
+    result: xr.Dataset, cells: Array, badness: Array, most: int | None = WORST
+) -> dict[int, str]:
+    """The places and names of the worst observations, the worst first."""
+    order = np.argsort(-badness)[:most]
+    return dict(zip(order.tolist(), Layout.of(result["elpd_i"]).names(cells[order]), strict=True))
+
+
+def _warned(result: xr.Dataset, cells: Array, badness: Array) -> dict[int, str]:
+    """Those that the warning names."""
+    if not (reasons := result.attrs["reasons"]):
+        return {}
+    everyone = _worst(result, cells, badness, None)
+    return {place: name for place, name in everyone.items() if repr(name) in reasons}
 
 
 def _chains(result: xr.Dataset, ax: Any) -> None:
