@@ -12,7 +12,7 @@ import xarray as xr
 
 import arviz_ic as azic
 from arviz_ic.data.readers import netcdf
-from arviz_ic.engine import blocks, spill
+from arviz_ic.engine import blocks, panels, spill
 from tests.known import log_likelihood
 
 LL = xr.DataArray(log_likelihood(23, draws=100), dims=("chain", "draw", "obs"), name="log_lik")
@@ -24,7 +24,8 @@ PACKED = {"zlib": True, "shuffle": False, "chunksizes": (3, 33, 7)}
 def small_is_large():
     with (
         mock.patch.multiple(netcdf, LARGE=1000, LONG_ROW=10),
-        mock.patch.multiple(blocks, BLOCK=2000, PIECE=500, PANEL=3000, LARGEST_PANEL=5000),
+        mock.patch.multiple(blocks, BLOCK=2000),
+        mock.patch.multiple(panels, PIECE=500, PANEL=3000),
     ):
         yield
 

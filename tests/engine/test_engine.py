@@ -14,7 +14,7 @@ import xarray as xr
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import arviz_ic as azic
-from arviz_ic.engine import blocks, graph, running, scoring, spill, summation
+from arviz_ic.engine import blocks, graph, panels, running, scoring, scratch, spill, summation
 from arviz_ic.models import points
 from tests.known import Gaussian, log_likelihood, make_fit, without
 from tests.studies import cluster
@@ -24,14 +24,16 @@ LL = log_likelihood(30, 4, draws=100)
 LL[:, :, 5, 2:], LL[:, :, 7] = np.nan, 0
 ARRAY = xr.DataArray(LL, {"site": ("i", np.arange(30) % 7)}, (*S, "i", "j"), "y")
 CHOICES = [{}, {"sum_dims": "j"}, {"group_by": "site"}]
-CHUNKS = [(1, 1, 30, 4), (4, 100, 3, 4), (1, 33, 7, 3)]
+CHUNKS = [(1, 1, 30, 4), (4, 100, 3, 4), (1, 33, 7, 3), (3, 33, 17, 3)]
 
 
 @pytest.fixture
 def small_budgets():
     with (
-        mock.patch.multiple(blocks, BLOCK=2000, PANEL=5000, LARGEST_PANEL=10_000),
-        mock.patch.multiple(spill, TILE=500, IN_MEMORY=1000),
+        mock.patch.multiple(blocks, BLOCK=2000),
+        mock.patch.multiple(panels, PANEL=5000, PIECE=1000),
+        mock.patch.multiple(spill, TILE=500),
+        mock.patch.multiple(scratch, IN_MEMORY=1000),
         mock.patch.multiple(graph, PANEL=3000),
         mock.patch.multiple(points, BATCH=3000),
     ):
@@ -108,7 +110,7 @@ def test_temporary_files_go_on_error(error, tmp_path, small_budgets, monkeypatch
 
     with (
         mock.patch.object(
-            spill.Scratch, "write", autospec=True, side_effect=spill.Scratch.write
+            scratch.Scratch, "write", autospec=True, side_effect=scratch.Scratch.write
         ) as write,
         pytest.raises(error),
     ):
@@ -116,14 +118,16 @@ def test_temporary_files_go_on_error(error, tmp_path, small_budgets, monkeypatch
     assert write.call_args.args[0].file.closed and not os.listdir(tmp_path)
 
 
-def test_full_temporary_disk(small_budgets):
+def test_full_temporary_disk(tmp_path, small_budgets):
+    ARRAY.to_netcdf(tmp_path / "a.nc", encoding={"y": {"zlib": True, "chunksizes": CHUNKS[0]}})
     full = OSError(errno.ENOSPC, "No space left on device")
     for failure in (
         mock.patch.object(shutil, "disk_usage", return_value=mock.Mock(free=10)),
         mock.patch.object(tempfile.SpooledTemporaryFile, "write", side_effect=full),
     ):
-        with failure, pytest.raises(OSError, match=r"temporary space.*TMPDIR"):
-            azic.waic(ARRAY, sum_dims="j")
+        for data, choice in ((ARRAY, {"sum_dims": "j"}), (tmp_path / "a.nc", {})):
+            with failure, pytest.raises(OSError, match=r"temporary space.*TMPDIR"):
+                azic.waic(data, **choice)
 
 
 @pytest.mark.parametrize("choice", [{}, {"sum_dims": "j"}])
@@ -150,10 +154,9 @@ def test_memory_at_a_million_draws_or_observations(draws, n):
     assert peak < 64e6 + 0.1 * values.nbytes + result.nbytes
 
 
-@pytest.mark.parametrize(
-    "encoding", [{}, {"zlib": True, "complevel": 1, "chunksizes": (1, 50, 500)}]
-)
-def test_memory_for_a_file(encoding, tmp_path):
+@pytest.mark.parametrize("chunks", [None, (1, 50, 500), (1, 500, 2500), (1, 1, 5000)], ids=str)
+def test_memory_for_a_file(chunks, tmp_path):
+    encoding = {"zlib": True, "complevel": 1, "chunksizes": chunks} if chunks else {}
     values = np.broadcast_to(log_likelihood(1, draws=1000), (4, 1000, 5000))
     xr.DataArray(values, dims=(*S, "i"), name="y").to_netcdf(
         tmp_path / "a", encoding={"y": encoding}

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import arviz_ic as azic
-from arviz_ic.engine import blocks, spill
+from arviz_ic.engine import blocks, scratch, spill
 from tests.known import plain_psis, plain_waic
 
 CALLS = st.sampled_from(
@@ -62,8 +62,9 @@ def test_order_does_not_matter(ll, call, random):
 def test_blocks_and_threads_do_not_matter(ll, call, size, threads, sum_dims):
     expected = call(ll if sum_dims is None else ll.sum(sum_dims))
     with (
-        mock.patch.multiple(blocks, BLOCK=size, PANEL=size),
-        mock.patch.multiple(spill, TILE=size, IN_MEMORY=size),
+        mock.patch.multiple(blocks, BLOCK=size),
+        mock.patch.multiple(spill, TILE=size),
+        mock.patch.multiple(scratch, IN_MEMORY=size),
     ):
         assert_close(call(ll, threads=threads, sum_dims=sum_dims), expected)
 

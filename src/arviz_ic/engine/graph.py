@@ -46,7 +46,7 @@ def scan(
 
 def _panels(term: Term) -> list[tuple[Any, Array]]:
     """Delayed arrays with every draw of some cells, and the numbers of those cells."""
-    values, cells = dask.array.asarray(term.values), blocks.cell_numbers(term)
+    values, cells = dask.array.asarray(term.values), term.cell_numbers()
     chunks = (-1, -1) + ("auto",) * cells.ndim
     values = values.rechunk(chunks, block_size_limit=PANEL * values.dtype.itemsize)
     cover = dask.array.core.slices_from_chunks(values.chunks)

@@ -1,5 +1,6 @@
 """Threads and progress bars."""
 
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -55,15 +56,15 @@ class Workers:
         if self.pool is not None:  # after Ctrl-C or an error, start no further job
             self.pool.shutdown(cancel_futures=True)
 
-    def run(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """Yield each job's result in order. Only a few jobs, and so their data, exist at a time."""
+    def run(self, jobs: Iterable[Callable[[], T]], most: float = math.inf) -> Iterator[T]:
+        """Yield each job's result in order. Only a few jobs, up to `most`, exist at a time."""
         if self.pool is None:
             yield from (job() for job in jobs)
             return
         pending: deque[Future[T]] = deque()
         for job in jobs:
             pending.append(self.pool.submit(job))
-            if len(pending) > 2 * self.threads:
+            if len(pending) >= min(2 * self.threads + 1, most):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

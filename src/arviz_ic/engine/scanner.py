@@ -21,7 +21,8 @@ class Scanner:
         self.samples: tuple[int, int] = terms[0].values.shape[:2]
         index = np.concatenate([term.index.ravel() for term in terms])
         self.summed = bool(np.bincount(index[index >= 0], minlength=1).max() > 1)
-        self.direct = not self.summed and all(map(blocks.fits_panels, terms))
+        self.computed = [isinstance(t.values, Reader) and t.values.by_draws for t in terms]
+        self.direct = not self.summed and not any(self.computed)
         samples = math.prod(self.samples)
         useful = index.size * samples // blocks.BLOCK
         threads = min(threads or default_threads(), useful) if useful > 1 else 1
@@ -41,8 +42,10 @@ class Scanner:
                 return graph.scan(self.terms, self.n, kernel, self.summed)
         if self.direct:
             return self._scan(self.terms, kernel)
-        if not self.summed and all(getattr(t.values, "by_draws", False) for t in self.terms):
-            self.in_slabs = self.in_slabs or slabs.in_slabs(self.terms, self.block, self.cleanup)
+        if not self.summed and all(self.computed):
+            self.in_slabs = self.in_slabs or slabs.in_slabs(
+                self.terms, self.block, self.threads, self.cleanup
+            )
             return self._scan(self.in_slabs, kernel)
         self.spilled = self.spilled or self._spill()
         return self._scan([self.spilled[0]], kernel)[0], self.spilled[1]
@@ -64,17 +67,16 @@ class Scanner:
 
     def _spill(self) -> tuple[Term, list[Census]]:
         censuses = self._censuses(self.terms)
-        cells = [blocks.cell_numbers(term) for term in self.terms]
+        cells = [term.cell_numbers() for term in self.terms]
         tiles = spill.tiles(self.terms, min(self.block, spill.TILE))
         store = spill.Spill(tiles, (*self.samples, self.n))
-        self.cleanup.enter_context(store.file)
+        self.cleanup.enter_context(store.scratch)
         jobs = (tile.job(self.terms[tile.term].values) for tile in tiles)
         # A model keeps its BLAS threads: computing its values is nearly all of the work.
-        computed = any(isinstance(t.values, Reader) and t.values.by_draws for t in self.terms)
         bar = progress("Reading", len(tiles), " pieces")
-        with bar, nullcontext() if computed else serial_blas():
+        with bar, nullcontext() if any(self.computed) else serial_blas():
             for tile, (sums, count) in zip(tiles, run(jobs, self.threads), strict=True):
-                store.write(tile, sums)
+                store.scratch.write(tile.offset, sums)
                 censuses[tile.term].add(count, cells[tile.term][tile.box[2:]].ravel(), tile.box[:2])
                 bar.update()
         return Term(store.reader, np.arange(self.n)), censuses

@@ -8,9 +8,10 @@ from typing import Generic
 
 import numpy as np
 
-from arviz_ic.engine.blocks import Job, rounds
+from arviz_ic.engine.blocks import Job, jobs, keep_freed_memory
 from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import by_cell, centred, move_to_front
+from arviz_ic.engine.panels import panels
 from arviz_ic.engine.running import Workers
 from arviz_ic.engine.terms import Term
 from arviz_ic.kernels import Array, Kernel, Record, arrays, joined, mapped, of_observations
@@ -37,17 +38,21 @@ def scores(
 ) -> Iterator[Scored[Record]]:
     """All of a term's cells, in blocks of about `size` values."""
     index = term.index.ravel()
-    for jobs in rounds(term, size, workers):
-        yield from workers.run(partial(score, kernel, job, index) for job in jobs)
+    keep_freed_memory()
+    for panel, cells in panels(term, size, workers):
+        dealt = jobs(panel, cells, size, workers.threads)
+        yield from workers.run(partial(score, kernel, job, index) for job in dealt)
+        del panel, dealt  # before the next is read
 
 
 def score(kernel: Kernel[Record], blocks: Job, index: Array) -> Scored[Record]:
     """`index` gives the observation of each cell, by its number."""
-    observations, counts = [np.zeros(0, int)], []
+    observations, counts, seen = [np.zeros(0, int)], [], []
 
     def one(values: Array, numbers: Array) -> Record | None:
         cells, own = by_cell(values, kernel.draws_adjacent), index[numbers]
         sums = chain_sums(cells)
+        seen.append(numbers.size)
         usable, census = screen(cells, sums, own)
         if census is not None:
             counts.append((census, numbers))
@@ -64,7 +69,7 @@ def score(kernel: Kernel[Record], blocks: Job, index: Array) -> Scored[Record]:
         np.setbufsize(BUFFER)  # for this context only
         record = joined(filter(None, starmap(one, blocks)))
         record = record and kernel.finish(record)
-    return Scored(record, np.concatenate(observations), counts, sum(x.size for _, x in blocks))
+    return Scored(record, np.concatenate(observations), counts, sum(seen))
 
 
 class Totals(Generic[Record]):

@@ -1,4 +1,4 @@
-"""Keeps values that are computed by draw in slabs of cells, to be read like a stored array.
+"""Keeps values that come by draw in slabs of cells, to be read a block at a time.
 
 Cells that need no summing go this way, which only copies, and not through a `Spill`.
 """
@@ -8,17 +8,20 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from arviz_ic.engine.blocks import even_width
 from arviz_ic.engine.running import progress
-from arviz_ic.engine.spill import Scratch
+from arviz_ic.engine.scratch import Scratch
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array
 
 
-def in_slabs(terms: list[Term], size: int, cleanup: ExitStack) -> list[Term]:
+def in_slabs(terms: list[Term], size: int, threads: int, cleanup: ExitStack) -> list[Term]:
     """Compute each batch of draws once, for all terms. A slab has about `size` values."""
-    stores = [Slabs(term.values, term.index.size, size) for term in terms]
-    for store in stores:
-        cleanup.enter_context(store.scratch.file)
+    stores = []
+    for term in terms:
+        scratch = Scratch(math.prod(term.values.shape) * np.dtype(term.values.precision).itemsize)
+        cleanup.enter_context(scratch)
+        stores.append(Slabs(term.values, term.index.size, size, threads, scratch))
     batches = [
         (number, box)
         for number, term in enumerate(terms)
@@ -27,7 +30,7 @@ def in_slabs(terms: list[Term], size: int, cleanup: ExitStack) -> list[Term]:
     batches.sort(key=lambda batch: (batch[1][0].start, batch[1][1].start))
     with progress("Computing", len(batches), " batches") as bar:
         for number, box in batches:
-            stores[number].write(box[0].start, box[1].start, terms[number].values[box][0])
+            stores[number].copy(terms[number].values, box)
             bar.update()
     pairs = zip(stores, terms, strict=True)
     return [Term(store.reader, term.index.ravel()) for store, term in pairs]
@@ -36,24 +39,27 @@ def in_slabs(terms: list[Term], size: int, cleanup: ExitStack) -> list[Term]:
 class Slabs:
     """A file of (chain, draw, cell) arrays, one after another, each for a few adjacent cells."""
 
-    def __init__(self, source: Reader, cells: int, size: int) -> None:
+    def __init__(
+        self, source: Reader, cells: int, size: int, threads: int, scratch: Scratch
+    ) -> None:
         self.samples = samples = source.shape[:2]
-        self.rows, self.dtype = math.prod(samples), np.dtype(source.precision)
-        self.width = max(size // self.rows, 1)
-        self.scratch = Scratch(self.dtype.itemsize * self.rows * cells)
+        self.rows, self.dtype, self.scratch = math.prod(samples), source.precision, scratch
+        self.width = even_width(cells, self.rows, size, threads)
         self.reader = Reader(self._read, (*samples, cells), (*samples, self.width), thrifty=True)
 
-    def write(self, chain: int, draw: int, values: Array) -> None:
-        row, values = chain * self.samples[1] + draw, values.reshape(len(values), -1)
-        for start in range(0, values.shape[1], self.width):
-            part = np.ascontiguousarray(values[:, start : start + self.width], self.dtype)
-            self.scratch.write(part.itemsize * (start * self.rows + row * part.shape[1]), part)
+    def copy(self, source: Reader, box: Box) -> None:
+        """The box has some draws of all the cells that are kept here."""
+        for chain, values in enumerate(source[box], box[0].start):
+            row, rows = chain * self.samples[1] + box[1].start, values.reshape(len(values), -1)
+            for start in range(0, rows.shape[1], self.width):
+                part: Array = np.ascontiguousarray(rows[:, start : start + self.width], self.dtype)
+                self.scratch.write(part.itemsize * (start * self.rows + row * part.shape[1]), part)
 
     def _read(self, box: Box) -> Array:
         slabs = []
         for start in range(box[2].start, box[2].stop, self.width):
-            slab = np.empty((*self.samples, min(self.width, box[2].stop - start)), self.dtype)
-            self.scratch.file.seek(slab.itemsize * start * self.rows)
-            self.scratch.file.readinto(slab.data.cast("B"))
-            slabs.append(slab)
+            slab: Array = np.empty(
+                (*self.samples, min(self.width, box[2].stop - start)), self.dtype
+            )
+            slabs.append(self.scratch.read(slab.itemsize * start * self.rows, slab))
         return slabs[0] if len(slabs) == 1 else np.concatenate(slabs, axis=2)

@@ -1,9 +1,6 @@
-"""Turns arrays that are stored by draw, or need summing, into arrays read by observation."""
+"""Turns cells that need summing into an array that is read by observation."""
 
-import errno
 import math
-import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from arviz_ic.engine.census import Census
+from arviz_ic.engine.scratch import Scratch
 from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
 from arviz_ic.kernels import Array
 
-IN_MEMORY = 16_000_000  # bytes; a larger spill moves to a temporary file
 TILE = 800_000  # elements
 TILE_DRAWS = 36  # the fewer, the more cells are summed before anything is written
 
@@ -59,56 +56,24 @@ def tiles(terms: list[Term], size: int) -> list[Tile]:
     return sorted(found, key=lambda tile: (tile.box[0].start, tile.box[1].start))
 
 
-class Scratch:
-    """A file that has no name, and so vanishes however the process ends."""
-
-    def __init__(self, size: int) -> None:
-        self.bytes = size
-        if size > IN_MEMORY and size > shutil.disk_usage(tempfile.gettempdir()).free:
-            raise self._disk_full()
-        self.file = tempfile.SpooledTemporaryFile(IN_MEMORY, buffering=0)  # noqa: SIM115
-
-    def write(self, offset: int, values: Array) -> None:
-        try:
-            if self.bytes > IN_MEMORY:  # before a jump ahead fills the memory with zeros
-                self.file.rollover()
-            self.file.seek(offset)
-            self.file.write(values.data)
-        except OSError as error:
-            raise self._disk_full() from error
-        if self.file.tell() != offset + values.nbytes:
-            raise self._disk_full()
-
-    def _disk_full(self) -> OSError:
-        return OSError(
-            errno.ENOSPC,
-            f"Scoring this fit needs {self.bytes / 1e9:.2g} GB of temporary space, and "
-            f"{tempfile.gettempdir()} does not have it. Free some space there, or set the "
-            "environment variable TMPDIR to a folder on a larger disk.",
-        )
-
-
 class Spill:
     """The tiles' sums, one after another in a scratch file."""
 
     def __init__(self, tiles: list[Tile], shape: tuple[int, int, int]) -> None:
         self.tiles, self.assembly = tiles, Assembly([tile.summation for tile in tiles])
         self.reader = Reader(self._read, shape, (*shape[:2], 1), thrifty=True)
-        values = sum(math.prod(t.samples) * t.summation.observations.size for t in tiles)
-        self.scratch = Scratch(8 * values)
-        self.file = self.scratch.file
-
-    def write(self, tile: Tile, sums: Array) -> None:
-        tile.offset = self.file.tell()
-        self.scratch.write(tile.offset, sums)
+        end = 0
+        for tile in tiles:
+            tile.offset = end
+            end += 8 * math.prod(tile.samples) * tile.summation.observations.size
+        self.scratch = Scratch(end)
 
     def _read(self, box: Box) -> Array:
         start, stop = box[2].start, box[2].stop
         panel = np.zeros((*self.reader.shape[:2], stop - start))
         for number, rows, places in self.assembly.pieces(start, stop):
             tile = self.tiles[number]
-            row_bytes = 8 * math.prod(tile.samples)
-            self.file.seek(tile.offset + rows.start * row_bytes)
-            sums = np.frombuffer(self.file.read((rows.stop - rows.start) * row_bytes))
-            add_piece(panel[tile.box[:2]], places, sums.reshape(-1, *tile.samples))
+            sums = np.empty((rows.stop - rows.start, *tile.samples))
+            self.scratch.read(tile.offset + rows.start * sums[0].nbytes, sums)
+            add_piece(panel[tile.box[:2]], places, sums)
         return panel

@@ -22,7 +22,7 @@ class Reader:
     read: Callable[[Box], Array]
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
-    thrifty: bool = False  # small reads cost little more than large ones
+    thrifty: bool = False  # any thread may read a block of it, at no extra cost
     by_draws: bool = False  # computed a batch of draws at a time: only whole chunks will do
     any_thread: bool = False  # threads gain by reading it together
     precision: type = float  # holds its values exactly
@@ -57,6 +57,9 @@ class Term:
 
     values: Any
     index: Array
+
+    def cell_numbers(self) -> Array:
+        return np.arange(self.index.size).reshape(self.index.shape)
 
 
 def boxes(

@@ -51,7 +51,8 @@ class Rows(OnDisk):
         rows = values.reshape(starts.size, last - first)
         offsets = np.ravel(starts + first * self.dtype.itemsize).tolist()
         # All is made ready first: threads that run Python between reads wait for each other.
-        buffers = [[row.data] for row in rows]
+        # Lists or views that all lived at once would set off the garbage collector.
+        buffers = zip(list(rows))
         if sum(map(os.preadv, repeat(self.file.fileno()), buffers, offsets)) != rows.nbytes:
             raise OSError("it is shorter than its header says")
         values = rows if together else rows[:, np.ravel(cells - first)]
