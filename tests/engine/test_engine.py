@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import arviz_ic as azic
 from arviz_ic.engine import blocks, graph, panels, running, scoring, scratch, spill, summation
+from arviz_ic.likelihood.observations import observations_of
+from arviz_ic.likelihood.scan import scan_of
 from arviz_ic.models import points
 from tests.known import Gaussian, log_likelihood, make_fit, without
 from tests.studies import cluster
@@ -95,6 +97,20 @@ def test_a_computed_log_likelihood_is_evaluated_once(small_budgets):
     result = without(fit, "log_likelihood").dic(model, penalty="variance", combine="concat")
     assert result.elpd_i.values == pytest.approx(fit.dic().elpd_i.values)
     assert 400 < len(calls) - 20 < 410  # 20 look for an edge just beyond the draws
+
+
+def test_many_columns_take_one_evaluation(small_budgets):
+    case, model = Gaussian.regression(), mock.Mock()
+    model.side_effect, fit, groups = case.function, case.fit(draws=100), np.arange(100) % 40
+    ll = fit["log_likelihood"]["y"].values.reshape(400, 100)
+    which = np.random.default_rng(0).permutation(40)[:33]
+    with observations_of(fit, lambda point: model(point), {"group_by": groups}) as observations:
+        scan = scan_of(observations, loo=False)
+        model.reset_mock()
+        columns = list(scan.columns(observations.bound.draws, which))
+        assert not list(scan.columns(observations.bound.draws, which[:0]))
+    assert model.call_count == 400
+    np.testing.assert_allclose(columns, [ll[:, groups == g].sum(axis=1) for g in which])
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])

@@ -116,11 +116,11 @@ def _leaks(refits: Refits) -> Findings:
 def _forecast(refits: Refits, time: Array, now: int) -> Predictions:
     """Reweight a refit's draws by each new time point, and refit when that no longer holds."""
     predictions, order, run = Predictions(refits), np.argsort(time, kind="stable"), None
-    while now <= time.max():
+    at_time = np.split(order, np.flatnonzero(np.diff(time[order])) + 1)
+    while now < len(at_time):
         run = predictions.refit(seen=time < now, wanted=time == now, near=run)
         columns, since = refits.scan.columns(run.points, order[time[order] >= now]), None
-        while now <= time.max():
-            (current,) = np.nonzero(time == now)
+        for current in at_time[now:]:
             values = list(islice(columns, current.size))
             if since is None:
                 for each in zip(current, values, strict=True):

@@ -4,11 +4,12 @@ Cells that need no summing go this way, which only copies, and not through a `Sp
 """
 
 import math
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 import numpy as np
 
-from arviz_ic.engine.blocks import even_width
+from arviz_ic.engine import blocks
 from arviz_ic.engine.running import progress
 from arviz_ic.engine.scratch import Scratch
 from arviz_ic.engine.terms import Box, Reader, Term, boxes
@@ -36,6 +37,18 @@ def in_slabs(terms: list[Term], size: int, threads: int, cleanup: ExitStack) -> 
     return [Term(store.reader, term.index.ravel()) for store, term in pairs]
 
 
+def by_column(values: Reader) -> Iterator[Array]:
+    """Every draw of one cell after another, from one pass over the (chain, draw, cell) values."""
+    if not (cells := values.shape[2]):
+        return
+    with Scratch(math.prod(values.shape) * np.dtype(values.precision).itemsize) as scratch:
+        slabs = Slabs(values, cells, blocks.BLOCK, 1, scratch)
+        for box in boxes(values.shape, values.chunks, 0):
+            slabs.copy(values, box)
+        for box in boxes(values.shape, slabs.reader.chunks, 0):
+            yield from slabs.reader[box].reshape(slabs.rows, -1).T.copy()
+
+
 class Slabs:
     """A file of (chain, draw, cell) arrays, one after another, each for a few adjacent cells."""
 
@@ -44,7 +57,7 @@ class Slabs:
     ) -> None:
         self.samples = samples = source.shape[:2]
         self.rows, self.dtype, self.scratch = math.prod(samples), source.precision, scratch
-        self.width = even_width(cells, self.rows, size, threads)
+        self.width = blocks.even_width(cells, self.rows, size, threads)
         self.reader = Reader(self._read, (*samples, cells), (*samples, self.width), thrifty=True)
 
     def copy(self, source: Reader, box: Box) -> None:

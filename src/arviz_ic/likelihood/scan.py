@@ -12,17 +12,18 @@ from scipy import sparse
 
 from arviz_ic.data.plausibility import never_negative
 from arviz_ic.data.units import Units
+from arviz_ic.engine.slabs import by_column
+from arviz_ic.engine.terms import Box, Reader
 from arviz_ic.errors import listing
 from arviz_ic.kernels import Array, Kernel, Record, of_observations
 from arviz_ic.kernels.moments import Densities, Moments, lowest
 from arviz_ic.kernels.one_pass import OnePass, Sums
 from arviz_ic.kernels.psis import Psis
+from arviz_ic.likelihood.computed import BATCHES
 from arviz_ic.likelihood.edges import at_an_edge
 from arviz_ic.likelihood.observations import Observations
 from arviz_ic.models.capabilities import Points
-from arviz_ic.models.points import count
-
-HELD = 4_000_000  # log-likelihood values that `columns` keeps at once
+from arviz_ic.models.points import count, take
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,20 +88,25 @@ class Scan:
             left_out=[*self.left_out, why],
         )
 
-    def select(self, terms: Points, which: Array | slice = slice(None)) -> Array:
+    def select(self, terms: Points) -> Array:
         """Sum a model's (point, *cells) terms into (point, present observation) values."""
-        parts = (
-            summing[which] @ terms[name].reshape(len(terms[name]), -1).T
-            for name, summing in self._summing
-        )
+        parts = (x @ _flat(terms[name]).T for name, x in self._summing)
         return np.asarray(reduce(add, parts)).T
 
     def columns(self, points: Points, which: Array) -> Iterator[Array]:
         """The model's log-likelihood at all the points, for one observation after another."""
-        width = max(HELD // count(points), 1)
-        for start in range(0, len(which), width):
-            some, batches = which[start : start + width], self.observations.bound.pointwise(points)
-            yield from np.hstack([self.select(terms, some).T for terms in batches])
+        bound, sums = self.observations.bound, []
+        for name, summing in self._summing:
+            cells = np.unique(summing[which].indices)
+            sums.append((name, cells, summing[which][:, cells]))
+
+        def read(box: Box) -> Array:
+            terms = bound.model.pointwise(take(points, box[1]))
+            parts = (x @ _flat(terms[name]).take(cells, axis=1).T for name, cells, x in sums)
+            return np.asarray(reduce(add, parts)).T[None]
+
+        shape = 1, count(points), len(which)
+        return by_column(Reader(read, shape, (1, BATCHES * bound.batch, len(which))))
 
     @cached_property
     def _summing(self) -> list[tuple[str, sparse.csr_array]]:
@@ -113,6 +119,10 @@ class Scan:
             shape = self.n, terms[name][0].size
             matrices.append((name, sparse.csr_array((np.ones(len(places[0])), places), shape)))
         return matrices
+
+
+def _flat(term: Array) -> Array:
+    return term.reshape(len(term), -1)
 
 
 def scan_of(

@@ -61,9 +61,10 @@ def weighted(terms: Points, weights: Weights) -> Array:
     total = np.zeros(count(terms))
     for name, values in terms.items():
         weight = np.broadcast_to(weights.get(name, 1.0), values.shape[1:]).ravel()
-        cells, kept = values.reshape(len(values), -1), np.flatnonzero(weight)
-        if len(kept) < len(weight):
-            cells, weight = cells[:, kept], weight[kept]
+        cells = values.reshape(len(values), -1)
         with np.errstate(invalid="ignore", over="ignore"):
-            total += np.einsum("pc,c->p", cells, weight)
+            sums = np.einsum("pc,c->p", cells, weight)
+            if (lost := np.isnan(sums)).any():
+                sums[lost] = np.einsum("pc,c->p", np.where(weight, cells[lost], 0), weight)
+            total += sums
     return total

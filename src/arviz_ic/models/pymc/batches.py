@@ -49,9 +49,15 @@ class Batched:
             return self._one_by_one(arrays)
 
     def _in_batches(self, arrays: list[Array]) -> list[Array]:
-        starts = range(0, len(arrays[0]), self.size)
-        parts = [self._many(*(x[start : start + self.size] for x in arrays)) for start in starts]
-        return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts, strict=True)))
+        points, results = len(arrays[0]), list[Array]()
+        if points <= self.size:
+            return list(self._many(*arrays))
+        for start in range(0, points, self.size):  # kept and then joined, they would exist twice
+            parts = self._many(*(x[start : start + self.size] for x in arrays))
+            results = results or [np.empty((points, *x.shape[1:]), x.dtype) for x in parts]
+            for result, part in zip(results, parts, strict=True):
+                result[start : start + self.size] = part
+        return results
 
     def _one_by_one(self, arrays: list[Array]) -> list[Array]:
         one = self._one
