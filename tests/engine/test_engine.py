@@ -148,7 +148,8 @@ def test_full_temporary_disk(tmp_path, small_budgets):
 
 @pytest.mark.parametrize("choice", [{}, {"sum_dims": "j"}])
 @pytest.mark.parametrize(
-    ("draws", "n", "scale"), [(1000, 6000, 1), (1000, 1200, 1e4), (25_000, 50, 1), (100_000, 8, 1)]
+    ("draws", "n", "scale"),
+    [(1000, 6000, 1), (1000, 1200, 1e4), (25_000, 50, 1), (50_000, 50, 1e4), (100_000, 8, 1)],
 )
 def test_memory_does_not_follow_the_input(choice, draws, n, scale):
     values = scale * log_likelihood(1, 2, draws=draws)

@@ -14,21 +14,21 @@ from arviz_ic.kernels import Array
 BLOCK = 800_000  # stays near the CPU, yet long enough that threads seldom wait for the GIL
 FEWEST_CELLS = 10  # in a block, if memory allows; with fewer, most of what is fetched is wasted
 MOST_CELLS = 4096  # in a block; with few draws, the Pareto grids outweigh the block
-JOB_BLOCKS, JOB_CELLS, JOB_DRAWS = 5, 1000, 200_000  # the most in a job of several blocks
+JOB_BLOCKS, JOB_CELLS, JOB_DRAWS = 5, 1000, 100_000  # the most in a job of several blocks
 
 Job = Iterable[tuple[Array, Array]]  # blocks: every draw of a few cells, and those cells' numbers
 
 
-def share(cells: int, samples: int, threads: int, spilled: bool, panels: bool) -> tuple[int, int]:
-    """The threads and the block size that keep all scratch space within 50 MB + 9% of the input."""
-    budget = 50e6 + 0.09 * 4 * cells * samples  # bytes, as if the input were float32
+def share(size: int, samples: int, threads: int, spilled: bool, panels: bool) -> tuple[int, int]:
+    """The threads and the block size that keep scratch space within 50 MB + 9% of `size` bytes."""
+    budget = 50e6 + 0.09 * size - 8 * samples  # the totals by draw take the rest
     budget -= 18e6 if panels else 0  # with the 14 MB that are spare, that holds a small one
     # At worst three copies of the draws and a Pareto grid; a spill also holds what it has read.
     per_cell = (38 if spilled else 26) * samples + 2500
-    # Threads on smaller blocks than this lose to the GIL all that they gain.
-    fewest = max(BLOCK // 2 // samples, FEWEST_CELLS)
+    # Threads on smaller blocks than this lose all that they gain.
+    fewest = max(BLOCK // 2 // samples, 2)
     threads = max(min(threads, int(budget // (fewest * per_cell))), 1)
-    width = min(int(budget // (threads * per_cell)), MOST_CELLS)
+    width = min(max(int(budget // (threads * per_cell)), 2), MOST_CELLS)
     return threads, min(width * samples, max(BLOCK, FEWEST_CELLS * samples))
 
 

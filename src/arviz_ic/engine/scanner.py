@@ -27,9 +27,9 @@ class Scanner:
         useful = index.size * samples // blocks.BLOCK
         threads = min(threads or default_threads(), useful) if useful > 1 else 1
         panels = self.direct and any(isinstance(term.values, Reader) for term in terms)
-        self.threads, self.block = blocks.share(
-            index.size, samples, threads, not self.direct, panels
-        )
+        # Values that are not in memory count as float32: the panels take the difference.
+        size = sum(getattr(t.values, "nbytes", 4 * samples * t.index.size) for t in terms)
+        self.threads, self.block = blocks.share(size, samples, threads, not self.direct, panels)
         self.in_slabs: list[Term] | None = None
         self.spilled: tuple[Term, list[Census]] | None = None
 

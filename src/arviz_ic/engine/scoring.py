@@ -1,5 +1,6 @@
 """Runs a kernel on some blocks, and adds up what it returns."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Generic
 
 import numpy as np
 
-from arviz_ic.engine.blocks import Job, jobs, keep_freed_memory
+from arviz_ic.engine.blocks import JOB_DRAWS, Job, jobs, keep_freed_memory
 from arviz_ic.engine.census import Census, screen
 from arviz_ic.engine.gather import by_cell, centred, move_to_front
 from arviz_ic.engine.panels import panels
@@ -39,9 +40,11 @@ def scores(
     """All of a term's cells, in blocks of about `size` values."""
     index = term.index.ravel()
     keep_freed_memory()
+    # On long chains a result is as large as a block, so none is left waiting.
+    most = workers.threads if math.prod(term.values.shape[:2]) > JOB_DRAWS else math.inf
     for panel, cells in panels(term, size, workers):
         dealt = jobs(panel, cells, size, workers.threads)
-        yield from workers.run(partial(score, kernel, job, index) for job in dealt)
+        yield from workers.run((partial(score, kernel, job, index) for job in dealt), most)
         del panel, dealt  # before the next is read
 
 

@@ -43,7 +43,7 @@ def moments(block: Block, by_draw: bool) -> Moments:
     variance = squares.sum(axis=1) / (chains * draws - 1)
     within = squares - draws * block.chain_mean**2
     if (apart := variance > 1e3).any():  # a chain may be so far away that this difference cancels
-        within[apart] = draws * block.centred[apart].var(axis=2)
+        within[apart] = _squares_within(block.centred[apart])
     return Moments(
         mean=block.mean,
         variance=variance,
@@ -51,6 +51,11 @@ def moments(block: Block, by_draw: bool) -> Moments:
         deviation=weighted_sum(np.ones((n, 1)), block.centred),
         squares=draw_squares(block.centred) if by_draw else None,
     )
+
+
+def _squares_within(rows: Array) -> Array:
+    rows -= rows.mean(axis=2, keepdims=True)
+    return chain_squares(rows)
 
 
 def densities(likelihoods: Likelihoods, mean: Array, by_draw: bool) -> Densities:
