@@ -25,9 +25,20 @@ def small_is_large():
     with (
         mock.patch.multiple(netcdf, LARGE=1000, LONG_ROW=10),
         mock.patch.multiple(blocks, BLOCK=2000),
-        mock.patch.multiple(panels, PIECE=500, PANEL=3000),
+        mock.patch.multiple(panels, PANEL=3000, SMALL_PANEL=5000),
     ):
         yield
+
+
+@pytest.mark.parametrize("encoding", [{}, {"chunksizes": (1, 1, 23)}, {"chunksizes": (2, 9, 5)}])
+def test_many_rows_are_read_whole(encoding, tmp_path):
+    LL.to_netcdf(tmp_path / "a.nc", engine="netcdf4", encoding={"log_lik": encoding})
+    with (
+        mock.patch.object(netcdf, "MANY_ROWS", 100),
+        mock.patch.object(panels, "Slabs", wraps=panels.Slabs) as slabs,
+    ):
+        xr.testing.assert_allclose(azic.waic(tmp_path / "a.nc"), azic.waic(LL))
+    slabs.assert_called_once()
 
 
 def saved(path, array=LL, **encoding):

@@ -33,7 +33,7 @@ CHUNKS = [(1, 1, 30, 4), (4, 100, 3, 4), (1, 33, 7, 3), (3, 33, 17, 3)]
 def small_budgets():
     with (
         mock.patch.multiple(blocks, BLOCK=2000),
-        mock.patch.multiple(panels, PANEL=5000, PIECE=1000),
+        mock.patch.multiple(panels, PANEL=5000, SMALL_PANEL=5000),
         mock.patch.multiple(spill, TILE=500),
         mock.patch.multiple(scratch, IN_MEMORY=1000),
         mock.patch.multiple(graph, PANEL=3000),

@@ -56,7 +56,7 @@ def _panels(term: Term) -> list[tuple[Any, Array]]:
 def _score(kernel: Kernel[Record], panel: Array, index: Array) -> tuple[Record | None, Census]:
     places = np.where(index < 0, -1, np.arange(index.size)).reshape(panel.shape[2:])
     totals, census = Totals[Record](index.size), Census.empty(index.size, *panel.shape[:2])
-    for scored in scores(kernel, Term(panel, places), blocks.BLOCK, Workers()):
+    for scored in scores(kernel, Term(panel, places), blocks.BLOCK, Workers(), 1):
         scored.add_to(totals, census)
     return totals.record(), census
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from arviz_ic.engine.blocks import even_width
 from arviz_ic.engine.running import Workers, progress
 from arviz_ic.engine.scratch import Scratch
 from arviz_ic.engine.slabs import Slabs
@@ -14,7 +15,6 @@ from arviz_ic.kernels import Array
 
 # Sizes in array elements
 SMALL_PANEL, PANEL = 3_800_000, 16_000_000  # held at once, from a small and a large file
-PIECE = 1_500_000  # of a panel, read by one thread
 DECODING = 3.3  # copies of a chunk that exist while it is decompressed
 
 
@@ -26,7 +26,7 @@ def panels(term: Term, block: int, workers: Workers) -> Iterator[tuple[Array | R
         return
     samples = math.prod(values.shape[:2])
     # Just under half of the memory allowed, as the netCDF library holds what it reads twice.
-    most = min(SMALL_PANEL + samples * cells.size // 21, PANEL)
+    most = min(SMALL_PANEL + samples * cells.size // 21 - 2 * samples, PANEL)
     cover = list(boxes(cells.shape, values.chunks[2:], most // samples))
     size = samples * cells[cover[0]].size
     if size > most and size > block:  # the chunks are too wide
@@ -52,11 +52,13 @@ def _fill(panel: Array, values: Reader, piece: Box) -> None:
 
 def _read(values: Reader, cells: Box, take: Callable[[Box], None], workers: Workers) -> None:
     """Take every draw of some cells in pieces of whole chunks, on the threads that may read."""
-    total, width = math.prod(values.shape), math.prod(edge.stop - edge.start for edge in cells)
+    spare = 2 * SMALL_PANEL + math.prod(values.shape) // 11  # the memory allowed
     # Pieces grow with the file, or else each would add ever less to each slab.
-    draws = min(max(PIECE, total // 400) // width, math.prod(values.shape[:2]) // workers.threads)
+    piece = min(spare // (3 * workers.threads), PANEL)
+    width, samples = math.prod(x.stop - x.start for x in cells), math.prod(values.shape[:2])
+    draws = even_width(samples, width, piece, workers.threads)
     jobs = [partial(take, box + cells) for box in boxes(values.shape[:2], values.chunks[:2], draws)]
-    room = (2 * SMALL_PANEL + total // 11) // (DECODING * math.prod(values.chunks))
+    at_once = max(spare // (DECODING * math.prod(values.chunks)), 1)
     with progress("Reading", len(jobs), " pieces") as bar:
-        for _ in (workers if values.any_thread else Workers()).run(jobs, max(int(room), 1)):
+        for _ in (workers if values.any_thread else Workers()).run(jobs, at_once):
             bar.update()

@@ -30,6 +30,9 @@ class Scanner:
         # Values that are not in memory count as float32: the panels take the difference.
         size = sum(getattr(t.values, "nbytes", 4 * samples * t.index.size) for t in terms)
         self.threads, self.block = blocks.share(size, samples, threads, not self.direct, panels)
+        # Decompressing needs less memory than scoring, so more threads may do it.
+        from_file = any(getattr(term.values, "any_thread", False) for term in terms)
+        self.readers = threads if self.direct and from_file else self.threads
         self.in_slabs: list[Term] | None = None
         self.spilled: tuple[Term, list[Census]] | None = None
 
@@ -57,9 +60,9 @@ class Scanner:
 
         totals = Totals[Record](self.n)
         bar = progress("Scoring", sum(term.index.size for term in terms), " values")
-        with bar, serial_blas(), Workers(self.threads) as workers:
+        with bar, serial_blas(), Workers(self.readers) as workers:
             for term, census in zip(terms, censuses, strict=True):
-                for scored in scores(kernel, term, self.block, workers):
+                for scored in scores(kernel, term, self.block, workers, self.threads):
                     scored.add_to(totals, census)
                     bar.update(scored.cells)
                     del scored  # on long chains, it is as large as the next block

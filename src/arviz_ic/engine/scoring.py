@@ -35,15 +35,16 @@ class Scored(Generic[Record]):
 
 
 def scores(
-    kernel: Kernel[Record], term: Term, size: int, workers: Workers
+    kernel: Kernel[Record], term: Term, size: int, workers: Workers, threads: int
 ) -> Iterator[Scored[Record]]:
-    """All of a term's cells, in blocks of about `size` values."""
+    """A term's cells, in blocks of about `size` values. All workers read, and `threads` score."""
     index = term.index.ravel()
     keep_freed_memory()
     # On long chains a result is as large as a block, so none is left waiting.
-    most = workers.threads if math.prod(term.values.shape[:2]) > JOB_DRAWS else math.inf
+    long = math.prod(term.values.shape[:2]) > JOB_DRAWS
+    most = threads if long or threads < workers.threads else math.inf
     for panel, cells in panels(term, size, workers):
-        dealt = jobs(panel, cells, size, workers.threads)
+        dealt = jobs(panel, cells, size, threads)
         yield from workers.run((partial(score, kernel, job, index) for job in dealt), most)
         del panel, dealt  # before the next is read
 

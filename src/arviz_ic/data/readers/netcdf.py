@@ -19,6 +19,7 @@ from xarray.core.indexing import LazilyIndexedArray
 
 LARGE = 500_000  # values; a smaller variable is read before a faster way could be set up
 LONG_ROW = 1000  # values, from which parts of rows can be read at a good speed
+MANY_ROWS = 30_000  # draws, from which those parts are so short that whole rows are quicker
 ANY_THREAD = "any_thread"  # the encoding that marks a variable which threads can read together
 
 
@@ -91,9 +92,7 @@ class File:
         if dataset is None or getattr(dataset, "shape", None) != variable.shape:
             return None
         if not filters(dataset):
-            by_draw = variable.dims[:2] == ("chain", "draw")
-            long = math.prod(variable.shape[2:]) >= LONG_ROW
-            return Rows.of(dataset, self._bytes) if by_draw and long else None
+            return Rows.of(dataset, self._bytes) if _long_rows(variable) else None
         return Inflated(dataset, TURN) if Inflated.can_read(dataset) else None
 
     @cached_property
@@ -123,13 +122,24 @@ class _Store(NetCDF4DataStore):
         encoding, chunks = variable.encoding, variable.encoding.get("chunksizes")
         if variable.size < LARGE or variable.dtype.kind != "f" or self.format.startswith("NETCDF3"):
             return variable
-        if chunks and chunks[-1] >= LONG_ROW and not any(var.filters().values()):
+        compressed = any(var.filters().values())
+        if chunks and chunks[-1] >= LONG_ROW and not compressed:
             var.set_var_chunk_cache(size=0)  # without it, HDF5 reads just the part asked for
             encoding["preferred_chunks"] = {}
+        if not compressed and _long_rows(variable) > MANY_ROWS:
+            encoding["preferred_chunks"] = dict(
+                zip(variable.dims[2:], variable.shape[2:], strict=True)
+            )
         if values := self.file.direct(var.group().path, name, variable):
             lazy = LazilyIndexedArray(values)
             return xr.Variable(variable.dims, lazy, variable.attrs, encoding | {ANY_THREAD: True})
         return variable
+
+
+def _long_rows(variable: xr.Variable) -> int:
+    """How many there are, if each is one draw."""
+    long = variable.dims[:2] == ("chain", "draw") and math.prod(variable.shape[2:]) >= LONG_ROW
+    return math.prod(variable.shape[:2]) if long else 0
 
 
 def _close(root: Any) -> None:
