@@ -8,6 +8,7 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
+import arviz_ic as azic
 from tests.known import make_fit
 
 S = ("chain", "draw")
@@ -28,10 +29,10 @@ def in_turns(*calls):
     return 1000 * np.median([[seconds(call, 0.3) for call in calls] for _ in range(3)], axis=0)
 
 
-def extra_memory(fit, choice):
+def extra_memory(fit, choice, path=None):
     """The megabytes that waic() takes at its peak, and those that it may take."""
     tracemalloc.start()
-    result = fit.waic(**choice)
+    result = azic.waic(path or fit, **choice)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 1e6, 64 + (fit["log_likelihood"].nbytes / 10 + result.nbytes) / 1e6

@@ -58,7 +58,7 @@ def against_peers(pairs):
 
 
 def files(folder):
-    fit, rows = fit_of(normal(1000, 10_000)), {}
+    fit, rows, used = fit_of(normal(1000, 10_000)), {}, {}
     for label, write in WRITERS.items():
         write(fit, path := str(folder / f"{len(rows)}.nc"))
         rows[label] = in_turns(
@@ -67,8 +67,10 @@ def files(folder):
             partial(azic.waic, path),
             fit.waic,
         )
+        used[label], allowed = extra_memory(fit, {}, path)
     columns = ["ArviZ loads it", "netCDF4 reads it", "waic(path)", "waic() in memory"]
-    show(pd.DataFrame(rows, columns).T)
+    show(pd.DataFrame(rows, columns).T.assign(MB=used))
+    verdict(max(used.values()) <= allowed, f"the memory bound of {allowed:.0f} MB")
     for label, (load, read, ours, in_memory) in rows.items():
         if label.startswith("compressed"):
             verdict(ours <= 0.7 * load, f"{label}: {ours / load:.2f} of ArviZ's load (at most 0.7)")
@@ -112,11 +114,12 @@ def _python(*arguments):
 
 
 def _plots(fits):
-    """Beside plot_khat, plot_compare and plot_elpd, each up to the finished picture."""
+    """Beside plot_khat, plot_compare and plot_elpd, alone and up to the finished picture."""
 
-    def drawn(plot, *arguments):
+    def plotted(drawn, plot, *arguments):
         figure = plot(*arguments).figure
-        figure.canvas.draw()
+        if drawn:
+            figure.canvas.draw()
         pyplot.close(figure)
 
     ours = {name: azic.loo(fit) for name, fit in fits.items()}
@@ -127,7 +130,11 @@ def _plots(fits):
         "plot of a table": ((azic.compare(ours).ic.plot,), (az.plot_compare, az.compare(theirs))),
         "plot_difference": ((azic.plot_difference, ours), (az.plot_elpd, theirs)),
     }
-    return {name: in_turns(*(partial(drawn, *x) for x in pair)) for name, pair in pairs.items()}
+    return {
+        name + ", drawn" * drawn: in_turns(*(partial(plotted, drawn, *x) for x in pair))
+        for name, pair in pairs.items()
+        for drawn in (False, True)
+    }
 
 
 def interfaces(folder):
@@ -211,6 +218,8 @@ def growth(folder):
     for label, (small, large) in {
         "observations": ((1000, 2000), (1000, 20_000)),
         "draws": ((1000, 2000), (10_000, 2000)),
+        "observations, to a million": ((10, 100_000), (10, 1_000_000)),
+        "draws, to a million": ((25_000, 100), (250_000, 100)),
         "groups of 10": ((1000, 2000, 200), (1000, 20_000, 2000)),
     }.items():
         before, after = in_turns(call(*small), call(*large))
