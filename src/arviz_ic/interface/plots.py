@@ -49,6 +49,7 @@ def plot_table(table: pd.DataFrame, ax: Any = None) -> Any:
     if (mcse > thinnest).any():
         bars(ax, value, rows, mcse, color="C1", linewidth=7, label="Monte Carlo error")
     ax.set_yticks(rows, [short(row.name) for row in ranking.shown], parse_math=False)
+    ax.locator_params(axis="x", nbins=4)  # the numbers can be long
     ax.set(ylim=(len(rows) - 0.3, -0.6), xlabel=axis_label(ranking.criterion))
     return finish(ax, heading(table.attrs))
 
@@ -140,10 +141,11 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
 
 
 def _worst(
-    result: xr.Dataset, cells: Array, badness: Array, most: int | None = WORST
+    result: xr.Dataset, cells: Array, badness: Array, most: int = WORST
 ) -> dict[int, str]:
     """The places and names of the worst observations, the worst first."""
-    order = np.argsort(-badness)[:most]
+    worst = np.argpartition(-badness, min(most, cells.size) - 1)[:most]
+    order = worst[np.argsort(-badness[worst])]
     return dict(zip(order.tolist(), Layout.of(result["elpd_i"]).names(cells[order]), strict=True))
 
 
@@ -151,7 +153,7 @@ def _warned(result: xr.Dataset, cells: Array, badness: Array) -> dict[int, str]:
     """Those that the warning names."""
     if not (reasons := result.attrs["reasons"]):
         return {}
-    everyone = _worst(result, cells, badness, None)
+    everyone = _worst(result, cells, badness, cells.size)
     return {place: name for place, name in everyone.items() if repr(name) in reasons}
 
 
