@@ -1,4 +1,4 @@
-"""A fit of 3.2 GB, in memory and as files. Needs Linux and ArviZ 0.23, and about four minutes."""
+"""A fit of 3.2 GB, in memory and as files. Needs Linux and ArviZ 0.23, and about five minutes."""
 
 import subprocess
 import sys
@@ -25,9 +25,9 @@ if __name__ == "__main__":
     fit = fit_of(normal(1000, 100_000))
     expected = float(azic.waic(fit).waic)
     rows = {"in memory": (np.nan, seconds(fit.waic, 4), extra_memory(fit, {})[0])}
-    for label in ("uncompressed", "compressed", "chunked by draw"):
+    for label, write in WRITERS.items():
         with tempfile.TemporaryDirectory() as folder:
-            WRITERS[label](fit, path := str(Path(folder, "fit.nc")))
+            write(fit, path := str(Path(folder, "fit.nc")))
             reading = seconds(lambda path=path: read_once(path), 0)
             found = subprocess.check_output([sys.executable, "-c", SCORE, path], text=True)
         waic, scoring, resident = map(float, found.split())

@@ -140,9 +140,7 @@ def _pointwise(result: xr.Dataset, ax: Any) -> None:
     ax.set(xlabel=f"Pareto k (lower is better){apart}", ylabel="Penalty p_i (lower is better)")
 
 
-def _worst(
-    result: xr.Dataset, cells: Array, badness: Array, most: int = WORST
-) -> dict[int, str]:
+def _worst(result: xr.Dataset, cells: Array, badness: Array, most: int = WORST) -> dict[int, str]:
     """The places and names of the worst observations, the worst first."""
     worst = np.argpartition(-badness, min(most, cells.size) - 1)[:most]
     order = worst[np.argsort(-badness[worst])]
