@@ -73,7 +73,10 @@ def clusters(groups, means, sd=10.0):
     """A mixture of unit normals with uniform shares, for groups too far apart to be confused."""
     sizes = np.array([len(group) for group in groups])
     shares = special.gammaln([len(sizes), *(1 + sizes)]).sum() - special.gammaln(sum(1 + sizes))
-    ways = [sum(map(shared_mean, groups, x, [sd] * len(groups))) for x in permutations(means)]
+    ways = [
+        sum(map(shared_mean, groups, x, [sd] * len(groups), strict=True))
+        for x in permutations(means)
+    ]
     return -shares - special.logsumexp(ways)
 
 

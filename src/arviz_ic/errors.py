@@ -1,7 +1,7 @@
 """How the package tells its user that something is wrong or doubtful."""
 
 import importlib
-import inspect
+import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,13 +18,9 @@ class ReliabilityWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Emit a ReliabilityWarning that points at the user's line."""
-    if _held_back.get():
-        return
-    package = str(Path(__file__).parent)
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, ReliabilityWarning, stacklevel=level)
+    if not _held_back.get():
+        package = str(Path(__file__).parent) + os.sep
+        warnings.warn(message, ReliabilityWarning, skip_file_prefixes=(package,))
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 import gc
 import json
+import subprocess
+import sys
 import weakref
 from unittest import mock
 
@@ -210,6 +212,20 @@ def test_discrete_parameter(pm):
     assert within_mcse(
         azic.free_energy(fit, model, random_seed=0), -special.logsumexp(halves, b=0.5)
     )
+
+
+def test_discrete_chains_do_not_run_a_script_again(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import pymc as pm, arviz_ic\n"
+        "print('started', flush=True)\n"
+        "with pm.Model() as model:\n"
+        "    pm.Normal('y', pm.Bernoulli('on', 0.5), observed=[0.1, 0.9, 0.4, 0.7, 0.2])\n"
+        "    fit = pm.sample(100, tune=100, chains=2, cores=1, quiet=True, progressbar=False)\n"
+        "print(fit.wbic(model).attrs['criterion'])\n"
+    )
+    said = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert said.stdout.split() == ["started", "wbic"], said.stderr
 
 
 def test_potential_must_be_assigned(pm):

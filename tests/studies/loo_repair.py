@@ -122,7 +122,7 @@ def matched_by_arviz(fit, model):
     zoo.need("pymc").compute_log_likelihood(fit, model=model, progressbar=False)
     try:
         return az.loo(fit, pointwise=True, moment_match=True, model=model)
-    except (ValueError, np.linalg.LinAlgError):
+    except ValueError, np.linalg.LinAlgError:
         return None
 
 

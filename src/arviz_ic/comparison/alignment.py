@@ -36,7 +36,7 @@ class Scored:
     left_out: list[str]  # sentences on the data that were not scored
 
     @classmethod
-    def of_result(cls, result: xr.Dataset) -> "Scored":
+    def of_result(cls, result: xr.Dataset) -> Scored:
         n = int(result.variables["n_data_points"].data)
         for name in ("elpd_i", "elpd_loo_i"):
             if name in result.variables:
@@ -46,12 +46,12 @@ class Scored:
         return cls._of(n, None, np.ones(n, bool), result.attrs)
 
     @classmethod
-    def of_fit(cls, observations: Observations, units: Units) -> "Scored":
+    def of_fit(cls, observations: Observations, units: Units) -> Scored:
         layout = units.layout if units.layout.sizes else None
         return cls._of(units.n, layout, units.present, observations.attrs(units))
 
     @classmethod
-    def _of(cls, n: int, layout: Layout | None, present: Array, attrs: Any) -> "Scored":
+    def _of(cls, n: int, layout: Layout | None, present: Array, attrs: Any) -> Scored:
         joined = attrs["var_name"] if attrs.get("combine") == "concat" else ""
         order = (joined, attrs.get("group_by", ""))
         return cls(

@@ -28,7 +28,7 @@ class Draws:
     cells: Layout
 
     @classmethod
-    def of(cls, array: xr.DataArray) -> "Draws":
+    def of(cls, array: xr.DataArray) -> Draws:
         """View an array without copying it, and without reading it if it is lazy."""
         if array.dtype.kind not in "biuf":
             raise TypeError(

@@ -21,7 +21,7 @@ class Layout:
     coords: dict[str, xr.Variable] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, array: xr.DataArray, without: Collection[Hashable] = ()) -> "Layout":
+    def of(cls, array: xr.DataArray, without: Collection[Hashable] = ()) -> Layout:
         sizes = {str(dim): size for dim, size in array.sizes.items() if dim not in without}
         labels: dict[str, pd.Index] = {}
         coords: dict[str, xr.Variable] = {}
@@ -46,7 +46,7 @@ class Layout:
     def numbers(self) -> Array:
         return np.arange(self.size).reshape(self.shape)
 
-    def without(self, dims: Collection[str]) -> "Layout":
+    def without(self, dims: Collection[str]) -> Layout:
         return Layout(
             {dim: size for dim, size in self.sizes.items() if dim not in dims},
             {dim: index for dim, index in self.labels.items() if dim not in dims},
@@ -56,7 +56,7 @@ class Layout:
     def index(self, dim: str) -> pd.Index:
         return self.labels[dim] if dim in self.labels else pd.RangeIndex(self.sizes[dim])
 
-    def same(self, other: "Layout") -> bool:
+    def same(self, other: Layout) -> bool:
         return list(self.sizes.items()) == list(other.sizes.items()) and all(
             np.array_equal(np.asarray(self.index(dim)), np.asarray(other.index(dim)))
             for dim in self.sizes

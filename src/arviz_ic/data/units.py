@@ -34,11 +34,11 @@ class Units:
         combine: str | None,
         sum_dims: Sequence[str],
         group_by: Any,
-    ) -> "Units":
+    ) -> Units:
         layout, indexes = _arrange(variables, fit, combine, sum_dims, group_by)
         return cls(layout, [index.ravel() for index in indexes])
 
-    def without(self, cells: Sequence[Array]) -> "Units":
+    def without(self, cells: Sequence[Array]) -> Units:
         if not any(map(np.any, cells)):
             return self
         pairs = zip(cells, self.indexes, strict=True)

@@ -20,11 +20,11 @@ class Census:
     nan_by_draw: Array
 
     @classmethod
-    def empty(cls, cells: int, chains: int, draws: int) -> "Census":
+    def empty(cls, cells: int, chains: int, draws: int) -> Census:
         nan, infinite, zero = np.zeros((3, cells), np.int32)
         return cls(nan, infinite, zero, np.zeros((chains, draws), np.int32))
 
-    def add(self, part: "Census | None", cells: Array, samples: tuple[slice, ...] = ()) -> None:
+    def add(self, part: Census | None, cells: Array, samples: tuple[slice, ...] = ()) -> None:
         if part is not None:
             self.nan[cells] += part.nan
             self.infinite[cells] += part.infinite

@@ -13,12 +13,12 @@ from arviz_ic.engine.running import Workers
 from arviz_ic.engine.scoring import Totals, scores
 from arviz_ic.engine.summation import Assembly, Summation, add_piece
 from arviz_ic.engine.terms import Term
-from arviz_ic.kernels import Array, Kernel, Record
+from arviz_ic.kernels import Array, Kernel
 
 PANEL = 4_000_000  # elements in one task
 
 
-def scan(
+def scan[Record](
     terms: list[Term], n: int, kernel: Kernel[Record], summed: bool
 ) -> tuple[Record | None, list[Census]]:
     """Run on the active ``dask.distributed`` client if there is one, else on dask's threads."""
@@ -53,7 +53,9 @@ def _panels(term: Term) -> list[tuple[Any, Array]]:
     return [(p, cells[box[2:]]) for p, box in zip(values.to_delayed().flat, cover, strict=True)]
 
 
-def _score(kernel: Kernel[Record], panel: Array, index: Array) -> tuple[Record | None, Census]:
+def _score[Record](
+    kernel: Kernel[Record], panel: Array, index: Array
+) -> tuple[Record | None, Census]:
     places = np.where(index < 0, -1, np.arange(index.size)).reshape(panel.shape[2:])
     totals, census = Totals[Record](index.size), Census.empty(index.size, *panel.shape[:2])
     for scored in scores(kernel, Term(panel, places), blocks.BLOCK, Workers(), 1):

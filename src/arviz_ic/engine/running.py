@@ -2,18 +2,16 @@
 
 import math
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from operator import call
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-T = TypeVar("T")
-U = TypeVar("U")
 DELAY = 2  # seconds before a progress bar appears
 MOST_THREADS = 8  # memory bandwidth is used up by then, and each thread needs its scratch space
 
@@ -49,34 +47,28 @@ class Workers:
         self.threads = threads
         self.pool = ThreadPoolExecutor(threads) if threads > 1 else None
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> Workers:
         return self
 
     def __exit__(self, *error: object) -> None:
         if self.pool is not None:  # after Ctrl-C or an error, start no further job
             self.pool.shutdown(cancel_futures=True)
 
-    def run(self, jobs: Iterable[Callable[[], T]], most: float = math.inf) -> Iterator[T]:
-        """Yield each job's result in order. Only a few jobs, up to `most`, exist at a time."""
-        if self.pool is None:
-            yield from (job() for job in jobs)
-            return
-        pending: deque[Future[T]] = deque()
-        for job in jobs:
-            pending.append(self.pool.submit(job))
-            if len(pending) >= min(2 * self.threads + 1, most):
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    def run[T](self, jobs: Iterable[Callable[[], T]], most: float = math.inf) -> Iterator[T]:
+        """Each job's result in order. Only a few jobs, up to `most`, exist at a time."""
+        ahead = int(min(2 * self.threads, most - 1))
+        if self.pool is None or not ahead:
+            return map(call, jobs)
+        return self.pool.map(call, jobs, buffersize=ahead)
 
 
-def run(jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
+def run[T](jobs: Iterable[Callable[[], T]], threads: int) -> Iterator[T]:
     """`Workers.run`, on threads of its own."""
     with Workers(threads) as workers:
         yield from workers.run(jobs)
 
 
-def at_once(here: Callable[[], T], aside: Callable[[], U]) -> tuple[T, U]:
+def at_once[T, U](here: Callable[[], T], aside: Callable[[], U]) -> tuple[T, U]:
     """The first runs on the caller's own thread. Ctrl-C stops it, and waits for neither."""
     pool = ThreadPoolExecutor(1)
     other = pool.submit(aside)

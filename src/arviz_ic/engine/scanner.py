@@ -10,7 +10,7 @@ from arviz_ic.engine.census import Census
 from arviz_ic.engine.running import Workers, default_threads, progress, run, serial_blas
 from arviz_ic.engine.scoring import Totals, scores
 from arviz_ic.engine.terms import Reader, Term
-from arviz_ic.kernels import Kernel, Record
+from arviz_ic.kernels import Kernel
 
 
 class Scanner:
@@ -36,7 +36,7 @@ class Scanner:
         self.in_slabs: list[Term] | None = None
         self.spilled: tuple[Term, list[Census]] | None = None
 
-    def scan(self, kernel: Kernel[Record]) -> tuple[Record | None, list[Census]]:
+    def scan[Record](self, kernel: Kernel[Record]) -> tuple[Record | None, list[Census]]:
         """The kernel's totals over all observations, and a census of each term's cells."""
         if not all(isinstance(term.values, np.ndarray | Reader) for term in self.terms):
             from arviz_ic.engine import graph
@@ -53,7 +53,7 @@ class Scanner:
         self.spilled = self.spilled or self._spill()
         return self._scan([self.spilled[0]], kernel)[0], self.spilled[1]
 
-    def _scan(
+    def _scan[Record](
         self, terms: list[Term], kernel: Kernel[Record]
     ) -> tuple[Record | None, list[Census]]:
         censuses = self._censuses(terms)

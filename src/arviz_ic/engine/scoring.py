@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import starmap
-from typing import Generic
 
 import numpy as np
 
@@ -15,26 +14,26 @@ from arviz_ic.engine.gather import by_cell, centred, move_to_front
 from arviz_ic.engine.panels import panels
 from arviz_ic.engine.running import Workers
 from arviz_ic.engine.terms import Term
-from arviz_ic.kernels import Array, Kernel, Record, arrays, joined, mapped, of_observations
+from arviz_ic.kernels import Array, Kernel, arrays, joined, mapped, of_observations
 from arviz_ic.kernels.fast import chain_sums
 
 BUFFER = 128  # NumPy copies shorter rows into a buffer before it broadcasts; spare ours that
 
 
 @dataclass(frozen=True)
-class Scored(Generic[Record]):
+class Scored[Record]:
     record: Record | None  # None if no cell was usable
     observations: Array  # those in the record; -1 for a cell that is left out
     counts: list[tuple[Census, Array]]  # with the numbers of the cells that each is of
     cells: int  # how many were looked at
 
-    def add_to(self, totals: "Totals[Record]", census: Census) -> None:
+    def add_to(self, totals: Totals[Record], census: Census) -> None:
         totals.add(self.record, self.observations)
         for count, cells in self.counts:
             census.add(count, cells)
 
 
-def scores(
+def scores[Record](
     kernel: Kernel[Record], term: Term, size: int, workers: Workers, threads: int
 ) -> Iterator[Scored[Record]]:
     """A term's cells, in blocks of about `size` values. All workers read, and `threads` score."""
@@ -49,7 +48,7 @@ def scores(
         del panel, dealt  # before the next is read
 
 
-def score(kernel: Kernel[Record], blocks: Job, index: Array) -> Scored[Record]:
+def score[Record](kernel: Kernel[Record], blocks: Job, index: Array) -> Scored[Record]:
     """`index` gives the observation of each cell, by its number."""
     observations, counts, seen = [np.zeros(0, int)], [], []
 
@@ -76,7 +75,7 @@ def score(kernel: Kernel[Record], blocks: Job, index: Array) -> Scored[Record]:
     return Scored(record, np.concatenate(observations), counts, sum(seen))
 
 
-class Totals(Generic[Record]):
+class Totals[Record]:
     """Merges the records of some observations into one for all `n`."""
 
     def __init__(self, n: int) -> None:

@@ -7,14 +7,13 @@ are sums over the block's observations, so that blocks can be added up.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 PerObservation = Annotated[Array, "one value or row per observation"]
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,12 @@ class Block:
     mean: Array  # (observation,): mean l
 
 
-def _as_it_is(record: Record) -> Record:
+def _as_it_is[Record](record: Record) -> Record:
     return record
 
 
 @dataclass(frozen=True)
-class Kernel(Generic[Record]):
+class Kernel[Record]:
     function: Callable[[Block], Record]
     draws_adjacent: bool = False  # whether it needs each observation's draws side by side
     finish: Callable[[Record], Record] = _as_it_is  # completes the joined records of a few blocks
@@ -59,7 +58,7 @@ def mapped(record: Any, change: Callable[[Array, bool], Array]) -> Any:
     return type(record)(**changed)
 
 
-def joined(records: Iterator[Record]) -> Record | None:
+def joined[Record](records: Iterator[Record]) -> Record | None:
     """One record for the observations of several. The first one's sums are added to in place."""
     if (first := next(records, None)) is None:
         return None
@@ -79,6 +78,6 @@ def _parts(kind: type) -> list[tuple[str, bool]]:
     return [(part.name, part.type is PerObservation) for part in fields(kind)]
 
 
-def of_observations(record: Record, chosen: Any) -> Record:
+def of_observations[Record](record: Record, chosen: Any) -> Record:
     """The record with only some of its pointwise values."""
     return mapped(record, lambda values, each: values[chosen] if each else values)

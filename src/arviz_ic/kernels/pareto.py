@@ -31,7 +31,7 @@ class Lowest:
     floor: PerObservation  # the lowest of all
 
     @classmethod
-    def of(cls, centred: Array, length: int) -> "Lowest":
+    def of(cls, centred: Array, length: int) -> Lowest:
         flat = centred.reshape(len(centred), -1)
         places = in_block(shortlist(flat, length + 1), flat)
         values = flat.take(places)

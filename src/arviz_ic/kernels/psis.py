@@ -31,7 +31,7 @@ class Unsmoothed:
     body: PerObservation  # the sum of the other ratios 1 / exp l, as multiples of the largest
 
     @classmethod
-    def of(cls, ratios: Ratios, lowest: Lowest) -> "Unsmoothed":
+    def of(cls, ratios: Ratios, lowest: Lowest) -> Unsmoothed:
         ratios.values.put(lowest.places, 0.0)
         return cls(lowest, chain_sums(ratios.values).sum(axis=1) / ratios.largest[:, 0])
 

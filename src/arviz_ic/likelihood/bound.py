@@ -35,7 +35,7 @@ class BoundModel:
     samples: Layout
 
     @classmethod
-    def of(cls, model: Model, posterior: xr.Dataset, samples: Layout | None) -> "BoundModel":
+    def of(cls, model: Model, posterior: xr.Dataset, samples: Layout | None) -> BoundModel:
         if not posterior.data_vars:
             raise ValueError(
                 "A model needs the draws of its parameters. Pass the whole fit, with its "

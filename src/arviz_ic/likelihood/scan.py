@@ -15,7 +15,7 @@ from arviz_ic.data.units import Units
 from arviz_ic.engine.slabs import by_column
 from arviz_ic.engine.terms import Box, Reader
 from arviz_ic.errors import listing
-from arviz_ic.kernels import Array, Kernel, Record, of_observations
+from arviz_ic.kernels import Array, Kernel, of_observations
 from arviz_ic.kernels.moments import Densities, Moments, lowest
 from arviz_ic.kernels.one_pass import OnePass, Sums
 from arviz_ic.kernels.psis import Psis
@@ -72,13 +72,13 @@ class Scan:
             return np.zeros(self.n, bool)
         return at_an_edge(bound, self.select, self.n)
 
-    def again(self, kernel: Kernel[Record]) -> Record:
+    def again[Record](self, kernel: Kernel[Record]) -> Record:
         """Another pass, with any kernel."""
         record, _ = self.observations.scanner.scan(kernel)
         assert record is not None
         return of_observations(record, self.units.present)
 
-    def only(self, kept: Array, why: str) -> "Scan":
+    def only(self, kept: Array, why: str) -> Scan:
         """The scan of some of the present observations."""
         gone = np.append(~self.units.spread(kept, False).ravel(), True)
         return replace(

@@ -25,7 +25,7 @@ class Likelihood:
     bound: BoundModel | None
     links: list[Link]  # one for each variable, if there is a model
     integrated: tuple[str, ...] = ()  # the effects that are integrated out
-    conditional: "Likelihood | None" = None  # the same cells before they were, for refits
+    conditional: Likelihood | None = None  # the same cells before they were, for refits
 
     @property
     def names(self) -> list[str]:

@@ -25,7 +25,7 @@ class Columns:
     stuck: Array  # the names of discrete parameters that kept one value
 
     @classmethod
-    def of(cls, variables: Iterable[xr.DataArray], samples: Layout) -> "Columns | None":
+    def of(cls, variables: Iterable[xr.DataArray], samples: Layout) -> Columns | None:
         """None unless there are some, and all have finite values at all the draws."""
         names, parts, integer = [], [], []
         for variable in map(Draws.of, variables):

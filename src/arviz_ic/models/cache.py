@@ -3,11 +3,9 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 class Programs:
@@ -17,7 +15,7 @@ class Programs:
         self._built: dict[str, tuple[object, Any]] = {}
         self.lock = RLock()
 
-    def get(self, name: str, version: object, build: Callable[[], T]) -> T:
+    def get[T](self, name: str, version: object, build: Callable[[], T]) -> T:
         with self.lock:
             if name not in self._built or self._built[name][0] != version:
                 self._built[name] = version, build()

@@ -9,7 +9,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import pandas as pd
 import xarray as xr
@@ -52,7 +52,7 @@ class Model(ABC):
         return parameters
 
     @property
-    def original(self) -> "Model":
+    def original(self) -> Model:
         """The model that was fitted, where this one only scores its data in other terms."""
         return self
 
@@ -189,10 +189,7 @@ class Refit(Density):
         return None
 
 
-Capability = TypeVar("Capability", bound=Density)
-
-
-def capable(model: Model, capability: type[Capability]) -> Capability:
+def capable[Capability: Density](model: Model, capability: type[Capability]) -> Capability:
     """The model, if it has the capability."""
     if not isinstance(model, capability):
         raise TypeError(capability.LACKING)

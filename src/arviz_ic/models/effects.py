@@ -38,7 +38,7 @@ class Coordinates:
     @classmethod
     def fitted(
         cls, places: Sequence[slice], priors: Priors, size: int, z: Array | None
-    ) -> "Coordinates":
+    ) -> Coordinates:
         """With the stand-ins under which some draws are most likely."""
         precision, tilt = np.ones(size), np.zeros(size)
         if places and z is not None:

@@ -4,16 +4,15 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import xarray as xr
 
 from arviz_ic.likelihood.choice import Choice
 
-Function = TypeVar("Function", bound=Callable[..., xr.Dataset])
 DEVIANCE, NATS = "deviance scale", "nats"
 
-CRITERIA: dict[str, "Criterion"] = {}
+CRITERIA: dict[str, Criterion] = {}
 _functions: dict[str, Callable[..., xr.Dataset]] = {}
 
 
@@ -32,7 +31,7 @@ class Criterion:
     negligible: float = 8.0  # a difference on its scale that is too small to matter
     needs_model: bool = False  # if so, the command line does not offer it
 
-    def __call__(self, function: Function) -> Function:
+    def __call__[Function: Callable[..., xr.Dataset]](self, function: Function) -> Function:
         CRITERIA[self.name], _functions[self.name] = self, function
         _show_choice(function)
         return function

@@ -19,7 +19,7 @@ class Findings:
     reasons: Sequence[str] = ()  # why the estimate is doubtful
     notes: Sequence[str] = ()
 
-    def __or__(self, other: "Findings") -> "Findings":
+    def __or__(self, other: Findings) -> Findings:
         return Findings(
             variables={**self.variables, **other.variables},
             pointwise={**self.pointwise, **other.pointwise},

@@ -35,7 +35,7 @@ class Inflated(OnDisk):
         wanted = [range(n)[k] for n, k in zip(self.shape, key, strict=True)]
         spans = [range(w, w + 1) if isinstance(w, int) else w for w in wanted]
         values = room(tuple(map(len, spans)), self.dtype)
-        grid = itertools.product(*map(_overlaps, spans, self.chunk_shape))
+        grid = itertools.product(*map(_overlaps, spans, self.chunk_shape, strict=True))
         while some := [tuple(zip(*axes, strict=True)) for axes in itertools.islice(grid, BATCH)]:
             with self.lock:
                 stored = [self.stored.read_direct_chunk(corner) for corner, _, _ in some]

@@ -27,7 +27,7 @@ class Head:
     lines: int
 
     @classmethod
-    def read(cls, path: Path, file: BinaryIO) -> "Head":
+    def read(cls, path: Path, file: BinaryIO) -> Head:
         settings: dict[str, str] = {}
         for number, raw in enumerate(file, 1):
             line = raw.decode("utf-8-sig", "replace").strip()
@@ -81,7 +81,7 @@ class Chain:
     offsets: Array
 
     @classmethod
-    def index(cls, head: Head, file: BinaryIO, edges: Array) -> "Chain":
+    def index(cls, head: Head, file: BinaryIO, edges: Array) -> Chain:
         """Go on after the head, and check every row's length without parsing it."""
         rows: list[list[int]] = []
         position, adapted, before = file.tell(), None, edges[1:-1] - 1

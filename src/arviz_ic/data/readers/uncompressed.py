@@ -20,7 +20,7 @@ class Rows(OnDisk):
         self.cells = np.arange(math.prod(self.shape[2:])).reshape(self.shape[2:])
 
     @classmethod
-    def of(cls, dataset: Any, file: IO[bytes]) -> "Rows | None":
+    def of(cls, dataset: Any, file: IO[bytes]) -> Rows | None:
         """None unless each row is written in one piece."""
         shape, chunks = dataset.shape, dataset.chunks or dataset.shape
         if chunks[2:] != shape[2:] or not hasattr(os, "preadv") or dataset.file.userblock_size:

@@ -127,4 +127,4 @@ def _variables(bound: BoundModel, batch: int, like: list[Draws], links: list[Lin
         reader = Reader(read, (*bound.samples.shape, *shape), (1, batch, *shape), by_draws=True)
         return replace(old, values=reader)
 
-    return list(map(variable, like, links))
+    return list(map(variable, like, links, strict=True))

@@ -41,7 +41,7 @@ class Frames:
     centre: Array
     axes: Array
 
-    def take(self, some: Array) -> "Frames":
+    def take(self, some: Array) -> Frames:
         return Frames(self.rows[some], self.centre[some], self.axes[some])
 
 

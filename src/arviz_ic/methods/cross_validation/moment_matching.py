@@ -33,7 +33,7 @@ class Map:
     def __call__(self, u: Array) -> Array:
         return u @ self.matrix + self.shift
 
-    def after(self, first: "Map") -> "Map":
+    def after(self, first: Map) -> Map:
         return Map(first.matrix @ self.matrix, self(first.shift))
 
 

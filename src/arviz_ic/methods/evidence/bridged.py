@@ -77,7 +77,7 @@ def free_energy_beside(refits: Refits) -> Findings:
         return Findings()
     try:
         attempt = bridged(refits, LARGEST_ERROR, thorough=False)
-    except (ValueError, RuntimeError):  # an improper prior, or a sampler that fails on the prior
+    except ValueError, RuntimeError:  # an improper prior, or a sampler that fails on the prior
         return Findings()
     if (found := attempt.estimate) and not (attempt.obstacles or attempt.reasons):
         error, samples = found.monte_carlo.error, refits.bound.samples

@@ -31,7 +31,7 @@ class Folding:
     references: list[Points]
 
     @classmethod
-    def of(cls, bound: BoundModel, model: Density) -> "Folding":
+    def of(cls, bound: BoundModel, model: Density) -> Folding:
         even, uneven = _symmetries(bound, model)
         references, some = [], evenly(bound.draws, ALIGNED_DRAWS)
         for mirror in even + uneven:

@@ -32,7 +32,7 @@ class Warp:
     tail: Array
 
     @classmethod
-    def of(cls, z: Array) -> "Warp":
+    def of(cls, z: Array) -> Warp:
         """Matches five quantiles, in the columns where that beats a normal distribution."""
         levels = special.ndtr([-OUTER, -INNER, 0, INNER, OUTER])
         lowest, low, median, high, highest = np.sort(z, axis=0)[(levels * len(z)).astype(int)]

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from arviz_ic.likelihood.scan import Scan
 from arviz_ic.methods.sampling.sampler import Sampler, Seed, Settings
 from arviz_ic.models.capabilities import Points, Refit, Run, Weights, capable
 from arviz_ic.models.points import weighted
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class Refits:
@@ -38,8 +35,8 @@ class Refits:
         if scan.observations.beta is None:
             check_prior(self.bound, scan.observations.fit)
 
-    def side_by_side(
-        self, main: Callable[["Refits"], T], side: Callable[["Refits"], U]
+    def side_by_side[T, U](
+        self, main: Callable[[Refits], T], side: Callable[[Refits], U]
     ) -> tuple[T, U]:
         """Two jobs, at once if that gains time. Each has its own random numbers either way."""
         other = copy.copy(self)

@@ -39,7 +39,7 @@ class Settings:
     progressbar: bool = True
 
     @classmethod
-    def of(cls, sample_kwargs: Mapping[str, Any] | None, **defaults: int) -> "Settings":
+    def of(cls, sample_kwargs: Mapping[str, Any] | None, **defaults: int) -> Settings:
         given = {SPELLINGS.get(k, k): v for k, v in (sample_kwargs or {}).items()}
         known = [field.name for field in fields(cls)]
         if unknown := given.keys() - known - SCHEDULING:

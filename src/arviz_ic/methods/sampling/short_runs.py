@@ -35,7 +35,7 @@ class Contribution:
     settled: bool
 
     @classmethod
-    def of(cls, source: ShortRun, influence: Array) -> "Contribution":
+    def of(cls, source: ShortRun, influence: Array) -> Contribution:
         return cls(influence, source.log_likelihood, source.run.diverging, source.settled)
 
 

@@ -22,7 +22,7 @@ MOST_POINTS = 4  # in a compiled batch: as many as are checked, and each is a ma
 
 
 class NumPyroJoint(Joint):
-    def __init__(self, adapter: "NumPyroAdapter", term: str) -> None:
+    def __init__(self, adapter: NumPyroAdapter, term: str) -> None:
         self.adapter, self.term = adapter, term
 
     def slopes(self, points: Points, y: Array, directions: Array) -> Slopes:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class NumPyroEffects(Effects):
-    def __init__(self, adapter: "NumPyroAdapter") -> None:
+    def __init__(self, adapter: NumPyroAdapter) -> None:
         self.adapter, self.sites = adapter, adapter.sites
 
     def at(self, points: Points, z: Array) -> tuple[Points, Points]:

@@ -26,7 +26,8 @@ class Sites:
         self.fn = lambda: handlers.seed(fn, 0)()
         jax.eval_shape(lambda: self._survey(drawn, fixed_params))  # nothing is computed
         ends = [0, *itertools.accumulate(map(math.prod, self.z_shapes.values()))]
-        self.places = dict(zip(self.z_shapes, map(slice, ends, ends[1:]), strict=True))
+        spans = itertools.starmap(slice, itertools.pairwise(ends))
+        self.places = dict(zip(self.z_shapes, spans, strict=True))
         self.size = ends[-1]
 
     def _survey(self, drawn: Collection[str], fixed_params: bool) -> None:

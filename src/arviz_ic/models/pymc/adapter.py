@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -28,7 +28,6 @@ from arviz_ic.models.pymc.multilevel import PyMCEffects
 from arviz_ic.models.pymc.target import NO_DERIVATIVE, Target
 from arviz_ic.models.traced import TracedModel
 
-T = TypeVar("T")
 _programs: WeakKeyDictionary[Any, Programs] = WeakKeyDictionary()
 
 
@@ -101,11 +100,11 @@ class PyMCAdapter(TracedModel, Multilevel, Multivariate):
     def joint(self, term: str) -> Joint:
         return PyMCJoint(self, term)
 
-    def _kept(self, name: str, build: Callable[[], T], *more: object) -> T:
+    def _kept[T](self, name: str, build: Callable[[], T], *more: object) -> T:
         """Whatever is built from the model is built once for each version of it."""
         return self._programs.get(name, (self._version, more), build)
 
-    def _graph(self, build: Callable[[Any, graphs.Shapes], T]) -> T:
+    def _graph[T](self, build: Callable[[Any, graphs.Shapes], T]) -> T:
         try:
             return self._kept(build.__name__, lambda: build(self.model, self._all_shapes))
         except FAULTS as error:

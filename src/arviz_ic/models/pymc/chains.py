@@ -1,5 +1,6 @@
 """Samples a weighted PyMC density: with nutpie if it can, and otherwise with `pm.sample`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
@@ -18,6 +19,8 @@ from arviz_ic.models.traced import Launch
 
 POLL = 0.5  # seconds between looks at nutpie's progress
 ANY_COUNT = 2**52  # bounds a stand-in for a discrete parameter, whose real prior is in the density
+# Any other way to start a process runs the user's script again, and only Linux forks safely.
+FORKS = sys.platform == "linux"
 Chains = tuple[Array, Points, Array]  # the coordinates and discrete parameters; diverging
 
 
@@ -153,7 +156,8 @@ class StepMethods:
                     plan.draws,
                     tune=plan.tune,
                     chains=plan.chains,
-                    cores=min(plan.chains, default_threads()),
+                    cores=min(plan.chains, default_threads()) if FORKS else 1,
+                    mp_ctx="fork" if FORKS else None,
                     step=self.steps,
                     initvals=starts,
                     random_seed=plan.seed,

@@ -30,7 +30,7 @@ class _Interpreted(Batched):
 
 
 class PyMCJoint(Joint):
-    def __init__(self, adapter: "PyMCAdapter", term: str) -> None:
+    def __init__(self, adapter: PyMCAdapter, term: str) -> None:
         self.adapter, self.model, self.term = adapter, adapter.model, term
         # Some densities copy the random variables in their graph, so values stand in for those.
         self.free = {rv: rv.type(name=rv.name) for rv in self.model.free_RVs}

@@ -17,7 +17,7 @@ FEW_PARAMETERS = 500  # NumPy evaluates the priors of this many sooner than they
 
 
 class PyMCEffects(Effects):
-    def __init__(self, adapter: "PyMCAdapter") -> None:
+    def __init__(self, adapter: PyMCAdapter) -> None:
         self.adapter, self.model = adapter, adapter.model
 
     def at(self, points: Points, z: Array) -> tuple[Points, Points]:
@@ -40,7 +40,7 @@ class PyMCEffects(Effects):
 class BambiEffects(PyMCEffects):
     """`groups` maps each group-specific term's variable to its name in the formula."""
 
-    def __init__(self, adapter: "PyMCAdapter", groups: dict[str, str]) -> None:
+    def __init__(self, adapter: PyMCAdapter, groups: dict[str, str]) -> None:
         super().__init__(adapter)
         self.groups = groups
 

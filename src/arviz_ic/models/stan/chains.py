@@ -76,7 +76,7 @@ def _command(stan: Session, plan: Plan, chains: Array, starts: Array | None) -> 
         last = max(STEP_TUNING, plan.tune // 5)
         learns = plan.tune >= SETTLING + 2 * WINDOW + last  # else the guide's metric is the better
         phases = (SETTLING, WINDOW, last) if learns else (0, 0, plan.tune)
-        adapt += map("{}={}".format, ("init_buffer", "window", "term_buffer"), phases)
+        adapt += map("{}={}".format, ("init_buffer", "window", "term_buffer"), phases, strict=True)
     arguments = [
         *("sample", f"num_warmup={plan.tune}", f"num_samples={plan.draws}", *adapt),
         *("algorithm=hmc", "engine=nuts", f"max_depth={plan.max_treedepth}"),

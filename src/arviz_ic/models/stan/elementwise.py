@@ -24,7 +24,7 @@ class Elementwise:
     upper: Array
 
     @classmethod
-    def of(cls, parameters: dict[str, Variable], example: Points) -> "Elementwise | None":
+    def of(cls, parameters: dict[str, Variable], example: Points) -> Elementwise | None:
         shapes = {v: example[name].shape[1:] for name, v in parameters.items() if name in example}
         limits = list(map(bounds, shapes))
         if None in limits or any({"offset", "multiplier"} & v.limits.keys() for v in shapes):

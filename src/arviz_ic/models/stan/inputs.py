@@ -19,7 +19,7 @@ class Inputs:
     values: Mapping[str, Any]  # of Rdump data, only the plain numbers
 
     @classmethod
-    def of(cls, data: Any) -> "Inputs":
+    def of(cls, data: Any) -> Inputs:
         """From whatever CmdStanPy takes as data."""
         if data is None or isinstance(data, Mapping):
             values = dict(data or {})
@@ -43,7 +43,7 @@ class Inputs:
         except (ValueError, TypeError) as error:
             raise ValueError(f"{str(path)!r} is not a JSON object ({error}).") from None
 
-    def replace(self, name: str, value: float) -> "Inputs":
+    def replace(self, name: str, value: float) -> Inputs:
         values = {**self.values, name: value}
         if self.suffix == ".json":
             return Inputs.of(values)

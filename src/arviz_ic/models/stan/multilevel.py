@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class StanEffects(NormalEffects):
-    def __init__(self, adapter: "StanAdapter") -> None:
+    def __init__(self, adapter: StanAdapter) -> None:
         self.adapter = adapter
 
     def at(self, points: Points, z: Array) -> tuple[Points, Points]:

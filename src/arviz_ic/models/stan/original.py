@@ -52,7 +52,7 @@ class Original:
         """Some of Stan's random initial values, at which the density is finite."""
         return self._stand(None, list(self.program.declared("parameters")))
 
-    def untempered(self, name: str) -> "Original":
+    def untempered(self, name: str) -> Original:
         """With the data variable `name` at 1, if it is a temperature and no ordinary constant."""
         variable = self.program.declared("data").get(name)
         if variable is None or variable.kind != "real" or variable.shape:
@@ -66,7 +66,7 @@ class Original:
         try:
             points = whole.starts()
             total = summed(whole.pointwise(points), self.terms)
-        except (ValueError, KeyError):  # then 1 is no value for it
+        except ValueError, KeyError:  # then 1 is no value for it
             return self
         with np.errstate(invalid="ignore"):
             change = self.log_density(points) - whole.log_density(points)

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from arviz_ic.models.points import batches, count
 from arviz_ic.models.stan.columns import columns_of, table_of
 from arviz_ic.models.stan.inputs import Inputs
 
-T = TypeVar("T")
 DIGITS = "sig_figs=15"  # within 5e-15 of every double; the last two would double the time to parse
 FEWEST_AFTER_FAILURE = 32  # points tried at once after an invalid one
 
@@ -99,7 +98,7 @@ class Session:
         rows = list(self._lines("out.csv"))[1:]
         return list(np.loadtxt(rows, delimiter=",", ndmin=2)) if rows else []
 
-    def _lines(self, output: str) -> Generator[str, None, None]:
+    def _lines(self, output: str) -> Generator[str]:
         """The header, and then each row."""
         with open(self.folder / output, encoding="utf-8", errors="replace") as file:
             yield from (line for line in file if line[0] != "#" and not line.isspace())
@@ -115,7 +114,7 @@ def session(executable: Path, inputs: Inputs, more: Mapping[str, Any]) -> Iterat
         yield Session(executable, Path(name), inputs.write(Path(name), more))
 
 
-def on_all_cores(evaluate: Callable[[Points], T], points: Points, fewest: int) -> list[T]:
+def on_all_cores[T](evaluate: Callable[[Points], T], points: Points, fewest: int) -> list[T]:
     """A process uses one core. The results for equal parts, of at least `fewest` points or all."""
     parts = max(min(default_threads(), count(points) // fewest), 1)
     shares = batches(points, max(math.ceil(count(points) / parts), 1))

@@ -33,7 +33,7 @@ class Variable:
     def constrained(self) -> bool:
         return bool(self.limits) or self.kind != self.plain(self.name).kind
 
-    def plain(self, name: str) -> "Variable":
+    def plain(self, name: str) -> Variable:
         """A variable of the same shape with no constraint, as a local one must be."""
         sizes = self.shape[len(self.array) :]
         kind = self.kind
@@ -54,8 +54,8 @@ class Statement:
 
     text: str
     declares: Variable | None = None
-    body: list["Statement"] | None = None
-    otherwise: list["Statement"] = field(default_factory=list)
+    body: list[Statement] | None = None
+    otherwise: list[Statement] = field(default_factory=list)
 
 
 def blocks(source: str) -> dict[str, str]:
