@@ -175,5 +175,6 @@ class StepMethods:
         fit, shape = fit.isel(draw=slice(-plan.draws, None)), (plan.chains, plan.draws)
         draws = {name: np.concatenate(x.values) for name, x in fit["posterior"].data_vars.items()}
         u = draws.get("u", np.zeros((plan.chains * plan.draws, 0)))
-        diverging = np.array(fit["sample_stats"].get("diverging", np.zeros(shape)), bool)
+        stats = getattr(fit, "sample_stats", {})  # Gibbs steps alone leave none in PyMC 5
+        diverging = np.array(stats.get("diverging", np.zeros(shape)), bool)
         return origin + spread * u, {n: draws[f"k{i}"] for i, n in enumerate(self.names)}, diverging
