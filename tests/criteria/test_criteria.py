@@ -77,6 +77,7 @@ def test_by_chain_and_influence_track_the_criterion(fit, name):
     assert first_order.values == pytest.approx(alone, abs=0.1 * np.ptp(alone) + 0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rho", [0, 0.5])
 def test_monte_carlo_error_is_the_real_spread(rho):
     case = Gaussian.regression(n=30, d=2, prior_sd=0.4)

@@ -82,6 +82,7 @@ class TestRepair:
         assert abs(result.by_chain.mean() - result.looic) < result.looic_mcse / 2
         assert "was repaired" in result.ic.summary()
 
+    @pytest.mark.slow
     def test_repeats_without_a_seed_and_its_error_is_the_real_spread(self):
         model = model_of(GROSS)
         assert azic.loo(GROSS.fit(), model).identical(azic.loo(GROSS.fit(), model))

@@ -50,6 +50,7 @@ def assert_same(data, array=ARRAY):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chunks", CHUNKS)
 def test_files_and_dask(chunks, tmp_path, small_budgets):
     ARRAY.to_netcdf(tmp_path / "a.nc", encoding={"y": {"zlib": True, "chunksizes": chunks}})
@@ -185,6 +186,7 @@ def test_memory_for_a_file(chunks, tmp_path):
     assert peak < 64e6 + 0.1 * values.nbytes
 
 
+@pytest.mark.slow
 def test_cluster_survives_the_loss_of_a_worker():
     assert cluster.run(n=6000, memory_limit="1GB", kill=True)["difference"] < 1e-9
 

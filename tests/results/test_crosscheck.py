@@ -12,6 +12,7 @@ from tests.known import Gaussian
 from tests.studies import waic_verdict
 
 
+@pytest.mark.slow
 def test_waic_verdict_follows_exact_loo():
     families = (waic_verdict.regression, waic_verdict.intercepts, waic_verdict.poisson)
     table = waic_verdict.study(dict.fromkeys(families, 12) | {waic_verdict.logistic: 3})

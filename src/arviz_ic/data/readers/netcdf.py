@@ -41,7 +41,7 @@ def uninterrupted() -> Iterator[None]:
 
 
 class _Turn(threading.local):
-    """xarray's own lock, made re-entrant, since xarray 2025 holds it for data but not metadata."""
+    """xarray's own lock. Ctrl-C waits until a thread's outermost turn has ended."""
 
     def __init__(self) -> None:
         self.entered: list[ExitStack] = []
