@@ -5,15 +5,16 @@ import math
 from contextlib import AbstractContextManager
 from typing import Any
 
+import deflate
 import numpy as np
-from zlib_ng import zlib_ng
 
 from arviz_ic.data.readers.on_disk import OnDisk
-from arviz_ic.engine.terms import room
+from arviz_ic.engine.terms import boxes, room
 from arviz_ic.kernels import Array
 
 DEFLATE, SHUFFLE = 1, 2  # HDF5's numbers for its filters
 BATCH = 32  # chunks fetched at a time, as taking the lock costs more than fetching a small one
+CACHED = 300_000  # values unshuffled at a time, so that they stay near the CPU
 
 
 class Inflated(OnDisk):
@@ -49,13 +50,13 @@ class Inflated(OnDisk):
         size = math.prod(self.chunk_shape) * self.dtype.itemsize
         try:
             if DEFLATE in applied:
-                data = zlib_ng.decompress(data, bufsize=size)
+                data = deflate.zlib_decompress(data, size)
             if SHUFFLE in applied:
                 planes = np.frombuffer(data, np.uint8).reshape(place.itemsize, *self.chunk_shape)
                 _unshuffle(planes[(slice(None), *part)], place)
             else:
                 place[...] = np.frombuffer(data, self.dtype).reshape(self.chunk_shape)[part]
-        except (zlib_ng.error, ValueError) as error:  # type: ignore[misc]
+        except (deflate.DeflateError, ValueError) as error:
             raise OSError(str(error)) from error
 
 
@@ -79,7 +80,8 @@ def _overlaps(span: range, edge: int) -> list[tuple[int, slice, slice]]:
 def _unshuffle(planes: Array, place: Array) -> None:
     """Shuffling stores the first byte of every value, then the second, and so on."""
     pairs = place[..., None].view("<u2")  # scattered writes are the cost, so make half as many
-    for number, (first, second) in enumerate(zip(planes[::2], planes[1::2], strict=True)):
-        both = np.left_shift(second, 8, dtype=np.uint16)
-        both |= first
-        pairs[..., number] = both
+    for box in boxes(place.shape, (1,) * place.ndim, CACHED):
+        for number in range(len(planes) // 2):
+            both = np.left_shift(planes[2 * number + 1][box], 8, dtype=np.uint16)
+            both |= planes[2 * number][box]
+            pairs[box][..., number] = both
